@@ -1,0 +1,78 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+)
+
+// dotManyAVX2 moves the query's signs onto the other operand, so that VPMADDUBSW sees magnitudes
+// of at most 127 and cannot saturate.
+func dotManyAVX2() {
+	TEXT("dotManyAVX2", NOSPLIT, "func(query, vectors []int8, out []int32)")
+	Pragma("noescape")
+	query, n, row := pointer("query"), length("query"), pointer("vectors")
+	out, rows := pointer("out"), length("out")
+	ones := wordOnes()
+	r := counter()
+	span("row", r, rows, 1, func() {
+		sum, i := zeroed(), counter()
+		product := func(offset int) {
+			q, v := YMM(), YMM()
+			VMOVDQU(indexed(query, i, 1, offset), q)
+			VMOVDQU(indexed(row, i, 1, offset), v)
+			VPSIGNB(q, v, v)
+			VPABSB(q, q)
+			VPMADDUBSW(v, q, v)
+			VPMADDWD(ones, v, v)
+			VPADDD(v, sum, sum)
+		}
+		span("by128", i, n, 128, func() {
+			for k := range 4 {
+				product(32 * k)
+			}
+		})
+		span("by32", i, n, 32, func() { product(0) })
+		fold(sum, VPADDD)
+		total := GP32()
+		VMOVD(sum.AsX(), total)
+		span("by1", i, n, 1, func() {
+			q, v := GP32(), GP32()
+			MOVBLSX(indexed(query, i, 1, 0), q)
+			MOVBLSX(indexed(row, i, 1, 0), v)
+			IMULL(q, v)
+			ADDL(v, total)
+		})
+		MOVL(total, indexed(out, r, 4, 0))
+		ADDQ(n, row)
+	})
+	leave()
+}
+
+func dotFloatAVX2() {
+	TEXT("dotFloatAVX2", NOSPLIT, "func(a, b []float32) float32")
+	Pragma("noescape")
+	a, n, b := pointer("a"), length("a"), pointer("b")
+	sums, i := vectors(4, zeroed), counter()
+	product := func(k int) {
+		v := YMM()
+		VMOVUPS(indexed(a, i, 4, 32*k), v)
+		VFMADD231PS(indexed(b, i, 4, 32*k), v, sums[k])
+	}
+	span("by32", i, n, 32, func() {
+		for k := range sums {
+			product(k)
+		}
+	})
+	span("by8", i, n, 8, func() { product(0) })
+	VADDPS(sums[1], sums[0], sums[0])
+	VADDPS(sums[3], sums[2], sums[2])
+	VADDPS(sums[2], sums[0], sums[0])
+	fold(sums[0], VADDPS)
+	total := sums[0].AsX()
+	span("by1", i, n, 1, func() {
+		v := XMM()
+		VMOVSS(indexed(a, i, 4, 0), v)
+		VFMADD231SS(indexed(b, i, 4, 0), v, total)
+	})
+	Store(total, ReturnIndex(0))
+	leave()
+}
