@@ -1,0 +1,144 @@
+package wire
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+)
+
+const (
+	newCapField = "max_completion_tokens"
+	oldCapField = "max_tokens"
+	usageOption = `"include_usage":true`
+)
+
+// rewriter applies Edits to one request.
+type rewriter struct {
+	splicer
+	Edits
+}
+
+func (chat) Rewrite(r *Request, e Edits) []byte {
+	w := rewriter{splicer{src: r.Body}, e}
+	w.AskUsage = e.AskUsage && r.Stream && !r.WantsUsage
+	root := r.doc.root()
+
+	// Two caps cannot both take one spelling: keep the one that counts.
+	var spareCap string
+	if e.TokenField != "" && root.get(newCapField).exists() && root.get(oldCapField).exists() {
+		if spareCap = oldCapField; root.get(newCapField).count() == 0 {
+			spareCap = newCapField
+		}
+	}
+
+	var hasModel, hasCap, hasOptions, keptAny bool
+	var previous span
+	for key, v := range root.members() {
+		name := string(key.text())
+		isCap := name == newCapField || name == oldCapField
+		spare := isCap && name == spareCap
+		if isCap {
+			name = cmp.Or(e.TokenField, name)
+		}
+		if spare || w.drops(name) {
+			// A member goes with the comma before it, or else the one after.
+			if keptAny {
+				w.cut(span{previous.end, v.span().end})
+			} else {
+				nextKey := value{v.doc, v.doc.tokens[v.i].next}
+				w.cut(span{key.span().start, nextKey.span().start})
+			}
+			previous = v.span()
+			continue
+		}
+		keptAny, previous = true, v.span()
+		switch {
+		case isCap:
+			hasCap = true
+			w.setString(key, name)
+			if limit := v.count(); e.CapTokens > 0 && (limit == 0 || limit > e.CapTokens) {
+				w.replace(v.span(), strconv.Itoa(e.CapTokens))
+			}
+		case name == "model" && e.Model != "":
+			hasModel = true
+			w.setString(v, e.Model)
+		case name == "stream_options" && w.AskUsage:
+			hasOptions = true
+			w.askUsage(v)
+		case name == "messages" && e.Text != nil:
+			w.replaceTexts(v, "")
+		}
+	}
+
+	if e.Model != "" && !hasModel && w.add(root, "model") {
+		w.out = appendString(w.out, e.Model)
+	}
+	if e.CapTokens > 0 && !hasCap && w.add(root, cmp.Or(e.TokenField, newCapField)) {
+		w.out = strconv.AppendInt(w.out, int64(e.CapTokens), 10)
+	}
+	if w.AskUsage && !hasOptions && w.add(root, "stream_options") {
+		w.out = append(w.out, "{"+usageOption+"}"...)
+	}
+	if !w.changed {
+		return r.Body
+	}
+	return w.finish()
+}
+
+// drops spares the messages, so a request always keeps at least one member.
+func (w *rewriter) drops(name string) bool {
+	return name != "messages" && slices.Contains(w.Drop, name)
+}
+
+// add starts a new last member, unless it would be dropped.
+func (w *rewriter) add(object value, name string) bool {
+	if w.drops(name) {
+		return false
+	}
+	w.replace(object.atEnd(), ",")
+	w.out = append(appendString(w.out, name), ':')
+	return true
+}
+
+func (w *rewriter) setString(v value, text string) {
+	if !v.is(text) {
+		w.cut(v.span())
+		w.out = appendString(w.out, text)
+	}
+}
+
+func (w *rewriter) askUsage(options value) {
+	switch include := options.get("include_usage"); {
+	case include.exists():
+		w.replace(include.span(), "true")
+	case options.isEmpty():
+		w.replace(options.span(), "{"+usageOption+"}")
+	default:
+		w.replace(options.atEnd(), ","+usageOption)
+	}
+}
+
+// textPaths lists, by the key that leads to an object, its keys that lead to
+// text. A message is reached by "".
+var textPaths = map[string][]string{
+	"":              {"content", "refusal", "tool_calls", "function_call"},
+	"content":       {"text", "refusal"},
+	"tool_calls":    {"function", "custom"},
+	"function":      {"arguments"},
+	"function_call": {"arguments"},
+	"custom":        {"input"},
+}
+
+func (w *rewriter) replaceTexts(v value, reachedBy string) {
+	if v.kind() == '"' {
+		w.setString(v, w.Text(string(v.text())))
+	}
+	for _, element := range v.elements() {
+		w.replaceTexts(element, reachedBy)
+	}
+	for key, member := range v.members() {
+		if i := slices.IndexFunc(textPaths[reachedBy], key.is); i >= 0 {
+			w.replaceTexts(member, textPaths[reachedBy][i])
+		}
+	}
+}
