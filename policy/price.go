@@ -1,0 +1,87 @@
+package policy
+
+import "time"
+
+// Price is a model's price in US dollars per million tokens.
+type Price struct {
+	Input       float64 `toml:"input"`
+	CachedInput float64 `toml:"cached_input"` // read from the provider's prefix cache; Input if zero
+	CacheWrite  float64 `toml:"cache_write"`  // written to it; Input if zero
+	Output      float64 `toml:"output"`
+
+	terms func(Bill) (input, output float64) // the provider's multipliers, in the built-in table
+}
+
+// A Bill is what a call is charged for.
+type Bill struct {
+	Input, CachedInput, CacheWrite, Output int // tokens; Input includes the next two
+	ServiceTier                            string
+	At                                     time.Time
+}
+
+// Cost returns the bill's price in US dollars.
+func (p *Price) Cost(b Bill) float64 {
+	orInput := func(rate float64) float64 {
+		if rate == 0 {
+			return p.Input
+		}
+		return rate
+	}
+	input := float64(max(b.Input-b.CachedInput-b.CacheWrite, 0))*p.Input +
+		float64(b.CachedInput)*orInput(p.CachedInput) + float64(b.CacheWrite)*orInput(p.CacheWrite)
+	output := float64(b.Output) * p.Output
+	if p.terms != nil {
+		in, out := p.terms(b)
+		input, output = input*in, output*out
+	}
+	return (input + output) / 1e6
+}
+
+// PricesAsOf dates the built-in prices.
+const PricesAsOf = "2026-12"
+
+var prices = map[string]*Price{
+	"gpt-5-nano":       {Input: 0.05, CachedInput: 0.005, Output: 0.40, terms: openAITerms},
+	"gpt-5-mini":       {Input: 0.25, CachedInput: 0.025, Output: 2, terms: openAITerms},
+	"gpt-6-luna":       {Input: 0.10, CachedInput: 0.01, CacheWrite: 0.125, Output: 0.50, terms: openAITerms},
+	"gpt-6-sol":        {Input: 2, CachedInput: 0.20, CacheWrite: 2.50, Output: 10, terms: openAITerms},
+	"gpt-6.1-sol":      {Input: 2, CachedInput: 0.10, CacheWrite: 2.50, Output: 10, terms: openAITerms},
+	"gpt-6.2-sol":      {Input: 2, CachedInput: 0.10, CacheWrite: 2.50, Output: 10, terms: openAITerms},
+	"gpt-6-astra":      {Input: 10, CachedInput: 1, CacheWrite: 12.50, Output: 50, terms: openAITerms},
+	"claude-haiku-5-5": {Input: 0.10, CachedInput: 0.01, CacheWrite: 0.125, Output: 0.50, terms: haikuTerms},
+	"claude-opus-5-5":  {Input: 4, CachedInput: 0.20, CacheWrite: 5, Output: 20},
+	"deepseek-flash":   {Input: 0.30, CachedInput: 0.006, Output: 1.20, terms: deepSeekTerms},
+	"deepseek-v4-pro":  {Input: 1.32, CachedInput: 0.044, Output: 3.96, terms: deepSeekTerms},
+}
+
+func openAITerms(b Bill) (input, output float64) {
+	rate := 1.0
+	switch b.ServiceTier {
+	case "flex":
+		rate = 0.5
+	case "fast", "priority":
+		rate = 2
+	}
+	if b.Input > 272_000 {
+		return 2 * rate, rate
+	}
+	return rate, rate
+}
+
+func haikuTerms(b Bill) (input, output float64) {
+	if b.Input > 100_000 {
+		return 5, 5
+	}
+	return 1, 1
+}
+
+// deepSeekTerms halves the price outside Beijing's office hours. Public holidays are half price
+// too, and are not known here.
+func deepSeekTerms(b Bill) (input, output float64) {
+	beijing := b.At.UTC().Add(8 * time.Hour)
+	day, hour := beijing.Weekday(), beijing.Hour()
+	if day != time.Saturday && day != time.Sunday && (9 <= hour && hour < 12 || 14 <= hour && hour < 18) {
+		return 1, 1
+	}
+	return 0.5, 0.5
+}
