@@ -1,0 +1,153 @@
+// Package account keeps the books: one Decision for each request, and the views of them.
+package account
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Outcome says how a request was answered.
+type Outcome string
+
+// The outcomes.
+const (
+	Exact    Outcome = "exact"    // from the exact cache
+	Semantic Outcome = "semantic" // from the answer to a question worded differently
+	Joined   Outcome = "joined"   // from an identical call in progress
+	Small    Outcome = "small"    // a route called its small model
+	Large    Outcome = "large"    // a route called its large model
+	Direct   Outcome = "direct"   // a named model was called
+	Computed Outcome = "computed" // a look-up ahead of retrieval missed, so the app made the answer
+	Refused  Outcome = "refused"  // Sooner turned the request down before any call
+	Audit    Outcome = "audit"    // Sooner's own call to check a hit
+)
+
+// Hit reports whether the outcome needed no call of its own.
+func (o Outcome) Hit() bool { return o == Exact || o == Semantic || o == Joined }
+
+// A Decision is the record of one request. In JSON, durations are nanoseconds and money is US
+// dollars, or null when unknown.
+type Decision struct {
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time"`
+	Outcome Outcome   `json:"outcome"`
+	// Reason says why, in a few words. It may quote words of the question after a colon.
+	Reason string `json:"reason"`
+
+	Route    string `json:"route,omitempty"`
+	Model    string `json:"model,omitempty"` // on a hit, the one that would have been called
+	Upstream string `json:"upstream,omitempty"`
+	Status   int    `json:"status"`
+	Error    string `json:"error,omitempty"` // why the caller got no whole answer
+
+	Complexity *float64 `json:"complexity,omitempty"` // from 0 to 1, when the classifier ran
+	Similarity float64  `json:"similarity,omitempty"` // of the nearest stored question
+	Nearest    string   `json:"nearest,omitempty"`    // that question
+
+	Passed     bool `json:"passed,omitempty"`    // forwarded unread: no cache, route or token count applies
+	Stored     bool `json:"stored,omitempty"`    // its answer went into the cache
+	Stale      bool `json:"stale,omitempty"`     // an expired answer stood in for a failed call
+	Fallback   bool `json:"fallback,omitempty"`  // the route's other model stood in
+	Abandoned  bool `json:"abandoned,omitempty"` // the caller left before the end
+	OverBudget bool `json:"over_budget,omitempty"`
+	Calls      int  `json:"calls,omitempty"` // upstream calls, retries and hedges included
+	// OtherUser marks a miss on a request that a different end user had already made.
+	OtherUser bool `json:"other_user,omitempty"`
+	// ChangingStart marks a long prompt whose opening differs each time, so that the provider
+	// cannot cache it.
+	ChangingStart bool `json:"changing_start,omitempty"`
+
+	Stages     Stages        `json:"stages"`
+	FirstToken time.Duration `json:"first_token"` // to the first generated delta; Total for a plain reply
+	Total      time.Duration `json:"total"`
+
+	Tokens Tokens `json:"tokens"` // billed
+	Cost   Money  `json:"cost"`
+	// Estimated marks tokens and money that rest on a guess: a call that reported no usage, or one
+	// that was cancelled.
+	Estimated bool `json:"estimated,omitempty"`
+
+	Savings
+	// RoutingSaved is what the same tokens would have cost more on the route's large model. It is
+	// always an estimate, since that model would have answered at a different length.
+	RoutingSaved Money `json:"routing_saved"`
+	// PrefixSaved is the provider's discount for a warm prefix, and none of Sooner's doing.
+	PrefixSaved Money `json:"prefix_saved"`
+
+	Shadow *Shadow `json:"shadow,omitempty"`
+}
+
+// Savings is what the caches saved. On a miss the look-up's time counts against it, as does the
+// cost of retries, hedges and audits.
+type Savings struct {
+	TokensSaved     Tokens        `json:"tokens_saved"`
+	CostSaved       Money         `json:"cost_saved"`
+	LatencySaved    time.Duration `json:"latency_saved"`
+	FirstTokenSaved time.Duration `json:"first_token_saved"`
+}
+
+// Shadow is the hit that shadow mode held back.
+type Shadow struct {
+	Outcome Outcome `json:"outcome"`
+	Savings
+}
+
+// Tokens counts a call's tokens. Input includes CachedInput and CacheWrite.
+type Tokens struct {
+	Input       int `json:"input"`
+	CachedInput int `json:"cached_input,omitempty"`
+	CacheWrite  int `json:"cache_write,omitempty"`
+	Output      int `json:"output"`
+}
+
+// Add adds other to t.
+func (t *Tokens) Add(other Tokens) {
+	t.Input += other.Input
+	t.CachedInput += other.CachedInput
+	t.CacheWrite += other.CacheWrite
+	t.Output += other.Output
+}
+
+// Money is an amount in US dollars, unless a price behind it is unknown. The zero value is $0.
+type Money struct {
+	USD     float64
+	Unknown bool
+}
+
+// Plus returns the sum, which is unknown if either part is.
+func (m Money) Plus(other Money) Money {
+	if m.Unknown || other.Unknown {
+		return Money{Unknown: true}
+	}
+	return Money{USD: m.USD + other.USD}
+}
+
+// Minus returns the difference, which is unknown if either part is.
+func (m Money) Minus(other Money) Money { return m.Plus(Money{-other.USD, other.Unknown}) }
+
+func (m Money) String() string {
+	switch {
+	case m.Unknown:
+		return "unknown"
+	case m.USD < 0:
+		return "-" + Money{USD: -m.USD}.String()
+	case m.USD == 0 || m.USD >= 1:
+		return fmt.Sprintf("$%.2f", m.USD)
+	}
+	return fmt.Sprintf("$%.6f", m.USD)
+}
+
+// MarshalJSON writes the dollars, or null.
+func (m Money) MarshalJSON() ([]byte, error) {
+	if m.Unknown {
+		return []byte("null"), nil
+	}
+	return json.Marshal(m.USD)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (m *Money) UnmarshalJSON(data []byte) error {
+	*m = Money{Unknown: string(data) == "null"}
+	return json.Unmarshal(data, &m.USD)
+}

@@ -1,0 +1,120 @@
+package account
+
+import (
+	"maps"
+	"sync"
+	"time"
+)
+
+// Totals is the sum of decisions. Sums of money leave out what is unknown, and Unpriced counts the
+// decisions that this concerns.
+type Totals struct {
+	Since time.Time `json:"since"`
+	// Requests leaves out audits, and requests that were Passed on unread.
+	Requests int64             `json:"requests"`
+	Passed   int64             `json:"passed"`
+	Outcomes map[Outcome]int64 `json:"outcomes"`
+	Hits     int64             `json:"hits"`
+	HitRate  float64           `json:"hit_rate"`
+
+	Failures       int64 `json:"failures"`
+	Fallbacks      int64 `json:"fallbacks"`
+	OverBudget     int64 `json:"over_budget"`
+	Calls          int64 `json:"calls"`
+	OtherUser      int64 `json:"other_user"`
+	ChangingStarts int64 `json:"changing_starts"`
+
+	Tokens Tokens `json:"tokens"`
+	Cost   Money  `json:"cost"`
+	Savings
+	RoutingSaved Money `json:"routing_saved"`
+	PrefixSaved  Money `json:"prefix_saved"`
+	Unpriced     int64 `json:"unpriced"`
+	Estimated    int64 `json:"estimated"`
+
+	// ShadowHits and ShadowSavings are what shadow mode would have served and saved.
+	ShadowHits    map[Outcome]int64 `json:"shadow_hits"`
+	ShadowSavings Savings           `json:"shadow_savings"`
+}
+
+// Add counts a decision.
+func (t *Totals) Add(d *Decision) {
+	if d.Passed {
+		t.Passed++
+		return
+	}
+	if t.Outcomes == nil {
+		t.Outcomes = map[Outcome]int64{}
+	}
+	t.Outcomes[d.Outcome]++
+	if d.Outcome != Audit {
+		t.Requests++
+		count(&t.Hits, d.Outcome.Hit() && d.Error == "")
+		count(&t.Failures, d.Error != "" && !d.Abandoned)
+		t.HitRate = float64(t.Hits) / float64(t.Requests)
+	}
+	t.Calls += int64(d.Calls)
+	count(&t.Fallbacks, d.Fallback)
+	count(&t.OverBudget, d.OverBudget)
+	count(&t.OtherUser, d.OtherUser)
+	count(&t.ChangingStarts, d.ChangingStart)
+	count(&t.Unpriced, d.Cost.Unknown || d.CostSaved.Unknown || d.RoutingSaved.Unknown)
+	count(&t.Estimated, d.Estimated)
+
+	t.Tokens.Add(d.Tokens)
+	t.Cost.USD += d.Cost.USD
+	t.add(d.Savings)
+	t.RoutingSaved.USD += d.RoutingSaved.USD
+	t.PrefixSaved.USD += d.PrefixSaved.USD
+	if d.Shadow != nil {
+		if t.ShadowHits == nil {
+			t.ShadowHits = map[Outcome]int64{}
+		}
+		t.ShadowHits[d.Shadow.Outcome]++
+		t.ShadowSavings.add(d.Shadow.Savings)
+	}
+}
+
+func (s *Savings) add(other Savings) {
+	s.TokensSaved.Add(other.TokensSaved)
+	s.CostSaved.USD += other.CostSaved.USD
+	s.LatencySaved += other.LatencySaved
+	s.FirstTokenSaved += other.FirstTokenSaved
+}
+
+func count(n *int64, happened bool) {
+	if happened {
+		*n++
+	}
+}
+
+// Books records decisions. It is safe for concurrent use.
+type Books struct {
+	mu     sync.Mutex
+	totals Totals
+}
+
+// NewBooks opens empty books.
+func NewBooks(now time.Time) *Books { return &Books{totals: Totals{Since: now}} }
+
+// Record enters a finished decision.
+func (b *Books) Record(d *Decision) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.totals.Add(d)
+}
+
+// Totals returns the sums so far.
+func (b *Books) Totals() Totals {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	t := b.totals
+	t.Outcomes, t.ShadowHits = maps.Clone(t.Outcomes), maps.Clone(t.ShadowHits)
+	// With no price at all, a sum of nothing would read as zero.
+	if t.Unpriced > 0 {
+		for _, sum := range []*Money{&t.Cost, &t.CostSaved, &t.RoutingSaved, &t.PrefixSaved, &t.ShadowSavings.CostSaved} {
+			sum.Unknown = sum.USD == 0
+		}
+	}
+	return t
+}
