@@ -1,0 +1,150 @@
+package verify
+
+import "slices"
+
+// A run is a stretch of words that both questions have: length words, from index asked in the one
+// and from index stored in the other.
+type run struct{ asked, stored, length int }
+
+// A pair is two questions with their common words matched up.
+type pair struct {
+	asked, stored *Question
+	runs          []run // in the asked question's order
+	// The index of each word's twin in the other question, or -1.
+	askedTwin, storedTwin []int
+}
+
+// match pairs equal words, longest runs first, so that a repeated word goes with its context.
+func match(asked, stored *Question) *pair {
+	a, b := asked.words, stored.words
+	twins := slices.Repeat([]int{-1}, len(a)+len(b))
+	p := &pair{asked: asked, stored: stored, askedTwin: twins[:len(a)], storedTwin: twins[len(a):]}
+	byLength := make([][]run, min(len(a), len(b))+1)
+	for i := range a {
+		for j := range b {
+			if a[i].key != b[j].key || i > 0 && j > 0 && a[i-1].key == b[j-1].key {
+				continue
+			}
+			n := 1
+			for i+n < len(a) && j+n < len(b) && a[i+n].key == b[j+n].key {
+				n++
+			}
+			byLength[n] = append(byLength[n], run{i, j, n})
+		}
+	}
+	for n := len(byLength) - 1; n > 0; n-- {
+		for _, r := range byLength[n] {
+			// What longer runs have left of this one waits for its turn among the shorter.
+			for start, k := 0, 0; k <= n; k++ {
+				if k < n && p.askedTwin[r.asked+k] < 0 && p.storedTwin[r.stored+k] < 0 {
+					continue
+				}
+				if free := k - start; free == n {
+					p.take(r)
+				} else if free > 0 {
+					byLength[free] = append(byLength[free], run{r.asked + start, r.stored + start, free})
+				}
+				start = k + 1
+			}
+		}
+	}
+	slices.SortFunc(p.runs, func(x, y run) int { return x.asked - y.asked })
+	return p
+}
+
+func (p *pair) take(r run) {
+	p.runs = append(p.runs, r)
+	for k := range r.length {
+		p.askedTwin[r.asked+k], p.storedTwin[r.stored+k] = r.stored+k, r.asked+k
+	}
+}
+
+func (p *pair) wordsOf(r run) []word { return p.asked.words[r.asked : r.asked+r.length] }
+
+func (p *pair) holds(r run, test func(*word) bool) bool {
+	for i := range r.length {
+		if test(&p.asked.words[r.asked+i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *pair) showRun(r run) string {
+	words := p.wordsOf(r)
+	return p.asked.text[words[0].start:words[r.length-1].end]
+}
+
+func substantive(w *word) bool { return w.class < negation }
+
+// swappedWords finds two things that have changed places around a third, as in "Paris to Rome" and
+// "Rome to Paris". Moving a phrase to the front or the end never reverses three runs.
+func swappedWords(p *pair) string {
+	pivot := func(w *word) bool { return substantive(w) || of(link, source, target, negation)(w) }
+	for m, middle := range p.runs {
+		if !p.holds(middle, pivot) {
+			continue
+		}
+		before := slices.IndexFunc(p.runs[:m], func(r run) bool {
+			return r.stored > middle.stored && p.acts(r) && !p.joined(r, middle)
+		})
+		after := slices.IndexFunc(p.runs[m:], func(r run) bool {
+			return r.stored < middle.stored && p.acts(r) && !p.joined(middle, r)
+		})
+		if before >= 0 && after >= 0 {
+			return differ("word order differs", p.showRun(p.runs[before]), p.showRun(p.runs[m+after]))
+		}
+	}
+	return ""
+}
+
+// acts reports whether a run could name something. Two Chinese function words in a row often do: 成都.
+func (p *pair) acts(r run) bool {
+	return p.holds(r, func(w *word) bool { return substantive(w) || w.class == person }) ||
+		r.length > 1 && !p.holds(r, func(w *word) bool { return len(w.text) != len("成") || !w.han() })
+}
+
+// joined reports whether only an "and" or an "or" stands between two runs.
+func (p *pair) joined(first, second run) bool {
+	end := first.asked + first.length
+	return second.asked == end+1 && p.asked.words[end].class == joint
+}
+
+// governor returns the class of the function word that leads the ith word, looking past articles
+// and possessives, or plain.
+func (q *Question) governor(i int) class {
+	for ; i > 0 && !q.words[i].pause; i-- {
+		switch c := q.words[i-1].class; c {
+		case source, target, negation:
+			return c
+		case particle, person, modal:
+		default:
+			return plain
+		}
+	}
+	return plain
+}
+
+// changedRoles finds a word that is the origin in one question and the destination in the other,
+// and a negation that has moved from one shared word to another.
+func changedRoles(p *pair) string {
+	var negatedAsked, negatedStored *word
+	for i, j := range p.askedTwin {
+		w := &p.asked.words[i]
+		if j < 0 || !substantive(w) {
+			continue
+		}
+		switch a, b := p.asked.governor(i), p.stored.governor(j); {
+		case a == source && b == target, a == target && b == source:
+			return "direction differs: from or to " + brief(p.asked.show(w))
+		case a == negation && b != negation:
+			negatedAsked = w
+		case b == negation && a != negation:
+			negatedStored = w
+		}
+	}
+	if negatedAsked != nil && negatedStored != nil {
+		return differ("different things are negated", p.asked.show(negatedAsked), p.asked.show(negatedStored))
+	}
+	return ""
+}
