@@ -1,48 +1,53 @@
 // Package kernel holds the arithmetic that the encoder and the index spend their time in.
+//
+// Each operation is a Go function that checks its bounds and then calls either assembly or the
+// portable version, which is the reference. The portable loops are marked go:norace: assembly is
+// invisible to the race detector too, and instrumenting them makes tests many times slower.
 package kernel
 
-import "golang.org/x/sys/cpu"
+//go:generate go run -C gen ./x86 -out ../vector_amd64.s
 
-var avx2 = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+)
 
-// Name is the instruction set in use.
-func Name() string {
-	if avx2 {
-		return "avx2"
+// Set is an instruction set that the kernels are written for.
+type Set string
+
+// The instruction sets, by the names that SOONER_KERNEL takes.
+const (
+	VNNI     Set = "vnni" // AVX-512 VNNI for Linear, AVX2 for the rest
+	AVX2     Set = "avx2"
+	NEON     Set = "neon" // with the dot-product extension
+	Portable Set = "portable"
+)
+
+var active, errChoice = choose(os.Getenv("SOONER_KERNEL"), Available(), Set.agrees)
+
+// Available lists the sets that this processor can run, fastest first.
+func Available() []Set { return append(vectorSets(), Portable) }
+
+// Active is the set in use. The error reports a SOONER_KERNEL that could not be honoured.
+func Active() (Set, error) { return active, errChoice }
+
+// Name is the name of the set in use.
+func Name() string { return string(active) }
+
+// choose picks the first trusted set, starting from the wanted one.
+func choose(wanted string, sets []Set, trusted func(Set) bool) (_ Set, err error) {
+	if i := slices.Index(sets, Set(wanted)); i >= 0 {
+		sets = sets[i:]
+	} else if wanted != "" {
+		err = fmt.Errorf("SOONER_KERNEL is %q, but this processor runs only %q", wanted, sets)
 	}
-	return "portable"
-}
-
-// Dot is the dot product of two vectors of equal length with values in -127..127.
-func Dot(a, b []int8) int32 {
-	var out [1]int32
-	DotMany(a, b, out[:])
-	return out[0]
-}
-
-// DotMany sets out[i] to the Dot of query and row i of vectors, whose rows are len(query) long.
-func DotMany(query, vectors []int8, out []int32) {
-	vectors = vectors[:len(query)*len(out)]
-	if avx2 {
-		dotManyAVX2(query, vectors, out)
-		return
-	}
-	for r := range out {
-		out[r] = 0
-		for i, q := range query {
-			out[r] += int32(q) * int32(vectors[r*len(query)+i])
+	for _, s := range sets {
+		if s == Portable || trusted(s) {
+			return s, err
 		}
+		slog.Warn("vector kernel gives wrong results on this processor; using a slower one", "kernel", s)
 	}
-}
-
-// DotFloat is the dot product of two vectors of equal length.
-func DotFloat(a, b []float32) (sum float32) {
-	b = b[:len(a)]
-	if avx2 {
-		return dotFloatAVX2(a, b)
-	}
-	for i := range a {
-		sum += a[i] * b[i]
-	}
-	return sum
+	return Portable, err
 }

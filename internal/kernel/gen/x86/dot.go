@@ -4,14 +4,13 @@ import (
 	. "github.com/mmcloughlin/avo/build"
 )
 
-// dotManyAVX2 moves the query's signs onto the other operand, so that VPMADDUBSW sees magnitudes
+// dotMany moves the query's signs onto the other operand, so that VPMADDUBSW sees magnitudes
 // of at most 127 and cannot saturate.
-func dotManyAVX2() {
-	TEXT("dotManyAVX2", NOSPLIT, "func(query, vectors []int8, out []int32)")
-	Pragma("noescape")
+func dotMany() {
+	TEXT("dotManyVector", NOSPLIT, "func(query, vectors []int8, out []int32)")
 	query, n, row := pointer("query"), length("query"), pointer("vectors")
 	out, rows := pointer("out"), length("out")
-	ones := wordOnes()
+	ones := loaded(wordOnes())
 	r := counter()
 	span("row", r, rows, 1, func() {
 		sum, i := zeroed(), counter()
@@ -47,9 +46,8 @@ func dotManyAVX2() {
 	leave()
 }
 
-func dotFloatAVX2() {
-	TEXT("dotFloatAVX2", NOSPLIT, "func(a, b []float32) float32")
-	Pragma("noescape")
+func dotFloat() {
+	TEXT("dotFloatVector", NOSPLIT, "func(a, b []float32) float32")
 	a, n, b := pointer("a"), length("a"), pointer("b")
 	sums, i := vectors(4, zeroed), counter()
 	product := func(k int) {
@@ -63,11 +61,7 @@ func dotFloatAVX2() {
 		}
 	})
 	span("by8", i, n, 8, func() { product(0) })
-	VADDPS(sums[1], sums[0], sums[0])
-	VADDPS(sums[3], sums[2], sums[2])
-	VADDPS(sums[2], sums[0], sums[0])
-	fold(sums[0], VADDPS)
-	total := sums[0].AsX()
+	total := addLanes(sums).AsX()
 	span("by1", i, n, 1, func() {
 		v := XMM()
 		VMOVSS(indexed(a, i, 4, 0), v)
