@@ -1,0 +1,170 @@
+package semcache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sooner-llm/sooner/internal/encoder"
+	"github.com/sooner-llm/sooner/internal/hnsw"
+	"github.com/sooner-llm/sooner/internal/verify"
+)
+
+// maxReencodings bounds a look-up's calls of the encoder, each of which costs
+// as much as embedding the question did.
+const maxReencodings = 2
+
+// Options govern one look-up. The zero value is balanced and accepts any entry.
+type Options[V any] struct {
+	Strictness Strictness
+	// Threshold, if set, is the least cosine of a hit, up to 1. It replaces the
+	// learned score. The firm rules, on numbers, negation and the like, still hold.
+	Threshold float32
+	// Accept, if set, says which entries are still valid. Those it refuses do
+	// not hide the ones behind them. It runs under a lock, so it must be cheap,
+	// and must neither call the cache nor take a lock that is held around such a call.
+	Accept func(V) bool
+}
+
+// Result is the outcome of a look-up.
+type Result[V any] struct {
+	// Hit says that Value answers the question.
+	Hit bool
+	// Found says that a valid entry was similar enough to verify. The next four
+	// fields then describe the hit, or else the nearest entry, which was refused.
+	Found      bool
+	Value      V
+	Question   string
+	Similarity float32 // the cosine of the two questions
+	Score      float32 // the verifier's confidence, from 0 to 1
+	// Reason says why, for a person to read. It may quote either question.
+	Reason string
+	// Search and Verify are the times that the two stages took.
+	Search, Verify time.Duration
+}
+
+// Lookup finds the valid entries of the scope nearest to q, and returns the
+// first that passes verification. What it cannot verify in time, it refuses.
+func (c *Cache[V]) Lookup(ctx context.Context, scope [32]byte, q *Question, o Options[V]) Result[V] {
+	if err := c.canLookUp(q, o); err != nil {
+		return Result[V]{Reason: err.Error()}
+	}
+	began, level := time.Now(), levels[o.Strictness]
+	valid := func(e *entry[V]) bool { return !e.removed.Load() && (o.Accept == nil || o.Accept(e.value)) }
+	matches := c.search(scope, hnsw.Query[*entry[V]]{
+		Vector: q.quantized,
+		K:      verify.Candidates,
+		Floor:  cmp.Or(o.Threshold, c.verifier.Floor(level)),
+		Accept: valid,
+	})
+	r := Result[V]{Reason: "no similar question", Search: time.Since(began)}
+	if len(matches) == 0 {
+		return r
+	}
+
+	v := verification{
+		verifier: c.verifier, embedder: c.embedder, encodings: c.encodings,
+		asked: q, level: level, threshold: o.Threshold,
+	}
+	for _, m := range matches {
+		verdict := v.judge(ctx, &m.Value.stored, m.Similarity)
+		// Verifying may take milliseconds, in which the entry may have been invalidated.
+		if !valid(m.Value) || r.Found && !verdict.Same {
+			continue
+		}
+		r.Found, r.Value, r.Question, r.Similarity = true, m.Value.value, m.Value.text, m.Similarity
+		r.Hit, r.Score, r.Reason = verdict.Same, verdict.Score, verdict.Reason
+		if r.Hit {
+			break
+		}
+	}
+	r.Verify = time.Since(began) - r.Search
+	return r
+}
+
+func (c *Cache[V]) canLookUp(q *Question, o Options[V]) error {
+	switch {
+	case o.Strictness == Off:
+		return errors.New("semantic matching is off")
+	case !c.owns(q):
+		return errors.New("the question was not embedded by this cache's embedder")
+	case !(0 <= o.Threshold && o.Threshold <= 1):
+		return fmt.Errorf("threshold %v is not between 0 and 1", o.Threshold)
+	}
+	_, err := ParseStrictness(string(o.Strictness))
+	return err
+}
+
+func (c *Cache[V]) search(scope [32]byte, q hnsw.Query[*entry[V]]) []hnsw.Match[*entry[V]] {
+	c.mu.RLock()
+	index := c.scopes[scope]
+	c.mu.RUnlock()
+	if index == nil {
+		return nil
+	}
+	return index.Search(q)
+}
+
+// verification judges the candidates of one look-up.
+type verification struct {
+	verifier  *verify.Verifier
+	embedder  *embedder
+	encodings *encodings
+	asked     *Question
+	level     verify.Level
+	threshold float32
+
+	read      *verify.Question // of asked, made for the first candidate
+	reencoded int
+}
+
+// unverifiable is panicked through the verifier, whose callback returns no error.
+type unverifiable struct{ error }
+
+func (v *verification) judge(ctx context.Context, s *stored, similarity float32) (verdict verify.Verdict) {
+	defer func() {
+		switch p := recover().(type) {
+		case nil:
+		case unverifiable:
+			verdict = verify.Verdict{Reason: "not verified: " + p.Error()}
+		default:
+			panic(p)
+		}
+	}()
+	c := verify.Comparison{Similarity: similarity, Level: v.level, Threshold: v.threshold}
+	if v.asked.encoding != nil && v.embedder.model != nil {
+		c.Encodings = func() (asked, stored *encoder.Encoding) {
+			stored, err := v.encoding(ctx, s)
+			if err != nil {
+				panic(unverifiable{err})
+			}
+			return v.asked.encoding, stored
+		}
+	}
+	if v.read == nil {
+		v.read = verify.Read(v.asked.text)
+	}
+	return v.verifier.Judge(v.read, verify.Read(s.text), c)
+}
+
+// encoding returns a stored question's token vectors, computing them if need be.
+func (v *verification) encoding(ctx context.Context, s *stored) (*encoder.Encoding, error) {
+	if e := v.encodings.get(s); e != nil {
+		return e, nil
+	}
+	if s.text == v.asked.text {
+		return v.asked.encoding, nil
+	}
+	if v.reencoded == maxReencodings {
+		return nil, errors.New("too many candidates to encode")
+	}
+	v.reencoded++
+	q, err := v.embedder.embed(ctx, s.text)
+	if err != nil {
+		return nil, err
+	}
+	v.encodings.add(s, q.encoding)
+	return q.encoding, nil
+}
