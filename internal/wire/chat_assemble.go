@@ -105,6 +105,7 @@ type chatAssembler struct {
 	answer    node
 	finished  []bool // by choice
 	generated int
+	usage     Usage // in case the answer has no room left for it
 	ended     bool
 	defect    defect
 	err       error
@@ -142,6 +143,7 @@ func (a *chatAssembler) addChunk(e *Event, chunk value) {
 	e.id = chunk.get("id").span()
 	if usage := chunk.get("usage"); !usage.isNull() {
 		e.usage, e.usageOnly = usage.span(), choices.isEmpty()
+		a.usage = readUsage(usage, value{})
 	}
 	for position, choice := range choices.elements() {
 		delta := choice.get("delta")
@@ -208,18 +210,14 @@ func (a *chatAssembler) Answer() (*Answer, error) {
 	answer, err := Chat.ReadAnswer(a.answer.appendJSON(make([]byte, 0, a.size)))
 	if err != nil {
 		// The sum is past the limits, yet the caller has had a whole answer.
-		a.lossy = true
-		if answer = ChatAnswer("", ""); a.answer.has("usage") {
-			_ = a.doc.parse(a.answer.find("usage").raw) // it parsed once already
-			answer.Usage = readUsage(a.doc.root(), value{})
-		}
+		answer, a.lossy = ChatAnswer("", ""), true
 	}
 	answer.defect = max(answer.defect, a.defect)
 	if !a.ended {
 		answer.defect = max(answer.defect, unterminated)
 	}
 	if a.lossy {
-		answer.defect = unmerged
+		answer.defect, answer.Usage = unmerged, cmp.Or(answer.Usage, a.usage)
 	}
 	return answer, nil
 }

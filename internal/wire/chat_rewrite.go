@@ -23,12 +23,10 @@ func (chat) Rewrite(r *Request, e Edits) []byte {
 	w.AskUsage = e.AskUsage && r.Stream && !r.WantsUsage
 	root := r.doc.root()
 
-	// Two caps cannot both take one spelling: keep the one that counts.
-	var spareCap string
-	if e.TokenField != "" && root.get(newCapField).exists() && root.get(oldCapField).exists() {
-		if spareCap = oldCapField; root.get(newCapField).count() == 0 {
-			spareCap = newCapField
-		}
+	// Of two caps one counts: only it is respelled, or filled in when null.
+	mainCap := newCapField
+	if limit := root.get(newCapField); limit.count() == 0 && (!limit.exists() || root.get(oldCapField).count() > 0) {
+		mainCap = oldCapField
 	}
 
 	var hasModel, hasCap, hasOptions, keptAny bool
@@ -36,11 +34,11 @@ func (chat) Rewrite(r *Request, e Edits) []byte {
 	for key, v := range root.members() {
 		name := string(key.text())
 		isCap := name == newCapField || name == oldCapField
-		spare := isCap && name == spareCap
+		spare := isCap && name != mainCap
 		if isCap {
 			name = cmp.Or(e.TokenField, name)
 		}
-		if spare || w.drops(name) {
+		if spare && e.TokenField != "" || w.drops(name) {
 			// A member goes with the comma before it, or else the one after.
 			if keptAny {
 				w.cut(span{previous.end, v.span().end})
@@ -56,7 +54,7 @@ func (chat) Rewrite(r *Request, e Edits) []byte {
 		case isCap:
 			hasCap = true
 			w.setString(key, name)
-			if limit := v.count(); e.CapTokens > 0 && (limit == 0 || limit > e.CapTokens) {
+			if limit := v.count(); e.CapTokens > 0 && (limit == 0 && !spare || limit > e.CapTokens) {
 				w.replace(v.span(), strconv.Itoa(e.CapTokens))
 			}
 		case name == "model" && e.Model != "":
