@@ -66,9 +66,9 @@ func TestSelfCheckRefusesBrokenEmbedders(t *testing.T) {
 func TestEmbedNormalisesACopy(t *testing.T) {
 	e := &custom{name: "mine"}
 	c := newCache(t, e)
-	own := append([]float32{3e30, 4e30}, make([]float32, 382)...)
+	own := append([]float32{0x3p100, 0x4p100}, make([]float32, 382)...)
 	e.with(always(own...))
-	if v := embed(t, c, "hello").Vector(); v[0] != 0.6 || v[1] != 0.8 || own[0] != 3e30 {
+	if v := embed(t, c, "hello").Vector(); v[0] != 0.6 || v[1] != 0.8 || own[0] != 0x3p100 {
 		t.Errorf("got %v, and the embedder's own vector became %v", v[:2], own[:2])
 	}
 }

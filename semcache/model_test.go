@@ -3,6 +3,7 @@ package semcache
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"strings"
 	"sync"
@@ -11,6 +12,15 @@ import (
 	"github.com/sooner-llm/sooner/internal/hub"
 	"github.com/sooner-llm/sooner/internal/hub/hubtest"
 )
+
+// TestMain skips the example, which cannot skip itself, if its model cannot be
+// had. The other tests of that model then fail in CI.
+func TestMain(m *testing.M) {
+	if _, err := hub.Fetch(context.Background(), hub.Default, nil); err != nil {
+		_ = flag.Set("test.skip", "^Example")
+	}
+	m.Run()
+}
 
 func loadModel(tb testing.TB, name string) *Model {
 	tb.Helper()
@@ -90,16 +100,11 @@ func TestTokenVectorsAreRecomputedWithinBounds(t *testing.T) {
 
 func TestReencodingsPerLookupAreBounded(t *testing.T) {
 	c := newCache(t, loadModel(t, hub.English))
-	// The model cannot read emoji: these share a vector, and only their tokens show why.
-	for v, emoji := range []string{"🐈", "🐕", "🐎", "🐖"} {
-		q := embed(t, c, "What does this mean? "+emoji)
-		if err := c.Restore(here, q.Text(), q.MarshalVector(), v); err != nil {
-			t.Fatal(err)
+	v := verification{embedder: c.embedder, encodings: c.encodings, asked: embed(t, c, question)}
+	for i, text := range probes {
+		if _, err := v.encoding(t.Context(), &stored{text: text}); (err == nil) != (i < maxReencodings) {
+			t.Errorf("candidate %d: %v", i, err)
 		}
-	}
-	r := lookUp(t, c, "What does this mean? 🐄", Options[int]{})
-	if n := c.encodings.cache.Len(); r.Hit || !r.Found || n > maxReencodings {
-		t.Errorf("got %+v after %d encodings", r, n)
 	}
 }
 
