@@ -118,7 +118,7 @@ func (w *chunkWriter) member(key value) {
 	if w.out[len(w.out)-1] != '{' {
 		w.write(",")
 	}
-	end := key.doc.tokens[key.i+1].src.end
+	end := key.memberValue().span().end
 	w.out = append(w.out, key.doc.src[key.span().start:end]...)
 }
 

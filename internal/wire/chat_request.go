@@ -106,7 +106,9 @@ func (r *Request) sortMembers(object value, known fields) ([]member, error) {
 		}
 		// An empty object switches a feature on, with its defaults.
 		r.bypassIf(f.bypass != "" && v.kind() != 'f' && (v.kind() == '{' || !v.isEmpty()), f.bypass)
-		r.sorted = append(r.sorted, member{key, v, f.treatment})
+		r.sorted = append(r.sorted, member{})
+		m := &r.sorted[len(r.sorted)-1] // filled in place, which is faster than a copy
+		m.key, m.value, m.treatment = key, v, f.treatment
 	}
 	members := r.sorted[base:]
 	slices.SortFunc(members, func(a, b member) int {
@@ -149,20 +151,50 @@ func (r *Request) readTurns(messages value) error {
 		return errors.New("no messages")
 	}
 	for i, message := range messages.elements() {
-		r.sorted = r.sorted[:0]
-		if err := r.readTurn(message, messages.endsWith(message)); err != nil {
-			return fmt.Errorf("message %d: %w", i, err)
+		r.Turns = append(r.Turns, Turn{})
+		turn, last := &r.Turns[i], messages.endsWith(message)
+		if !r.readSimpleTurn(turn, message, last) {
+			if err := r.readTurn(turn, message, last); err != nil {
+				return fmt.Errorf("message %d: %w", i, err)
+			}
 		}
+		r.HasToolTurns = r.HasToolTurns || turn.ToolCall || turn.Role == "tool"
 	}
 	return nil
 }
 
-func (r *Request) readTurn(message value, last bool) error {
+// readSimpleTurn is a short cut through readTurn for the usual message, a role
+// and a text alone. It reports whether the message was one.
+func (r *Request) readSimpleTurn(turn *Turn, message value, last bool) bool {
+	if message.kind() != '{' || r.doc.tokens[message.i].next != message.i+5 {
+		return false
+	}
+	contentKey, roleKey := value{&r.doc, message.i + 1}, value{&r.doc, message.i + 3}
+	if contentKey.is("role") {
+		contentKey, roleKey = roleKey, contentKey
+	}
+	content, role := contentKey.memberValue(), roleKey.memberValue()
+	turn.Role, turn.Text = roleOf(role), content.text()
+	if turn.Role == "" || len(turn.Text) == 0 || !roleKey.is("role") || !contentKey.is("content") {
+		return false
+	}
+	buf := append(r.buf, "{\"content\xFF"...)
+	if last && turn.Role == "user" {
+		r.Question, buf = turn.Text, append(buf, questionGap)
+	} else {
+		buf = append(buf, content.canonical()...)
+	}
+	buf = append(append(append(buf, "\"role\xFF"...), role.canonical()...), '}')
+	r.buf, turn.Canonical = buf, slices.Clip(buf[len(r.buf):])
+	return true
+}
+
+func (r *Request) readTurn(turn *Turn, message value, last bool) error {
+	r.sorted = r.sorted[:0]
 	members, err := r.sortMembers(message, messageFields)
 	if err != nil {
 		return err
 	}
-	var turn Turn
 	var content, question value
 	for _, m := range members {
 		switch string(m.key.text()) {
@@ -193,8 +225,6 @@ func (r *Request) readTurn(message value, last bool) error {
 		r.buf = appendTexts(r.buf, content)
 		turn.Text = r.since(start)
 	}
-	r.HasToolTurns = r.HasToolTurns || turn.ToolCall || turn.Role == "tool"
-	r.Turns = append(r.Turns, turn)
 	return nil
 }
 

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,12 +74,14 @@ func TestParse(t *testing.T) {
 
 func TestParseRejects(t *testing.T) {
 	for body, want := range map[string]string{
-		``:                               `ends too soon`,
-		`[]`:                             `not an object`,
-		`{"messages":[]}`:                `no messages`,
-		`{"model":"m"}`:                  `no messages`,
-		`{"messages":[1]}`:               `not an object`,
-		`{"messages":[{"content":"x"}]}`: `role`,
+		``:                `ends too soon`,
+		`[]`:              `not an object`,
+		`{"messages":[]}`: `no messages`,
+		`{"model":"m"}`:   `no messages`,
+		`{"messages":[{"role":["content","user"]}]}`:                 `wrong type`,
+		`{"messages":[{"role":"user","content":"a","role":"user"}]}`: `repeats`,
+		`{"messages":[1]}`:                                           `not an object`,
+		`{"messages":[{"content":"x"}]}`:                             `role`,
 		`{"messages":[{"role":"user","content":7}]}`:                 `wrong type`,
 		`{"messages":[{"role":"user","content":"a","Content":"b"}]}`: `only by case`,
 		`{"messages":[{"role":"user","content":"\ud800"}]}`:          `UTF-8`,
@@ -287,6 +290,21 @@ func TestIdentityLosesNothing(t *testing.T) {
 			t.Fatal(diff)
 		}
 	})
+}
+
+func TestShortCutGivesTheSameTurn(t *testing.T) {
+	for _, message := range []string{`{"role":"user","content":"a"}`, `{"content":"a","role":"developer"}`} {
+		for _, last := range []bool{false, true} {
+			var short, long Request
+			var a, b Turn
+			if err := errors.Join(short.doc.parse([]byte(message)), long.doc.parse([]byte(message)), long.readTurn(&b, long.doc.root(), last)); err != nil {
+				t.Fatal(err)
+			}
+			if !short.readSimpleTurn(&a, short.doc.root(), last) || !cmp.Equal(a, b) || !bytes.Equal(short.Question, long.Question) {
+				t.Errorf("%s: got %+v, want %+v", message, a, b)
+			}
+		}
+	}
 }
 
 func FuzzParse(f *testing.F) {

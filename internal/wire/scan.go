@@ -30,8 +30,9 @@ const (
 )
 
 // document is a JSON text that was checked, indexed and put in canonical form
-// in one pass. jsontext takes longer to check a request than the whole of
-// Parse may (see BenchmarkParse), so it serves as the tests' reference instead.
+// in one pass. On Chinese text or tool schemas jsontext's check alone takes
+// about as long as the whole of Parse (see BenchmarkParse), so it serves as the
+// tests' reference instead.
 //
 // The canonical form drops spacing, colons and the commas between members,
 // decodes strings and closes them with endOfString. It is never longer than
@@ -39,7 +40,8 @@ const (
 type document struct {
 	src       []byte
 	canonical []byte
-	tokens    []token // every value and key, in order
+	tokens    []token  // every value and key, in order
+	suspects  []uint32 // objects in which two keys look alike, and may be the same
 
 	spaced        bool // there is white space between tokens
 	loneSurrogate bool
@@ -78,7 +80,7 @@ func (d *document) root() value {
 
 // parse checks syntax and limits. The rest is left to ambiguity.
 func (d *document) parse(src []byte) error {
-	*d = document{src: src, canonical: d.canonical[:0], tokens: d.tokens[:0]}
+	*d = document{src: src, canonical: d.canonical[:0], tokens: d.tokens[:0], suspects: d.suspects[:0]}
 	if len(src) > MaxSize {
 		d.err = fmt.Errorf("JSON is larger than %d MiB", MaxSize>>20)
 		return d.err
@@ -115,15 +117,14 @@ func (d *document) at(i int) byte {
 }
 
 func (d *document) skipSpace(i int) int {
-	for _, c := range d.src[i:] {
-		if c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
-			break
-		}
+	for uint(i) < uint(len(d.src)) && isSpace[d.src[i]] {
 		d.spaced = true
 		i++
 	}
 	return i
 }
+
+var isSpace = [256]bool{' ': true, '\t': true, '\r': true, '\n': true}
 
 func (d *document) scanValue(i, o, depth int) (int, int) {
 	if len(d.tokens) >= MaxValues {
@@ -165,15 +166,19 @@ func (d *document) scanContainer(i, o, depth int) (int, int) {
 	d.add(i, i, o, o)
 	d.canonical[o] = d.src[i]
 	i, o = d.skipSpace(i+1), o+1
+	var seen, seenTwice uint64 // a bit for each key, by its length and first byte
 	for more := d.at(i) != closer; more; {
 		if closer == '}' {
 			if d.at(i) != '"' {
 				return d.fail(i)
 			}
+			key := o
 			i, o = d.scanString(i, o)
 			if i = d.skipSpace(i); d.at(i) != ':' {
 				return d.fail(i)
 			}
+			bit := uint64(1) << (uint(o-key+5*int(d.canonical[key+1])) % 64)
+			seen, seenTwice = seen|bit, seenTwice|seen&bit
 			i = d.skipSpace(i + 1)
 		}
 		i, o = d.scanValue(i, o, depth)
@@ -188,6 +193,9 @@ func (d *document) scanContainer(i, o, depth int) (int, int) {
 	}
 	if d.at(i) != closer {
 		return d.fail(i)
+	}
+	if seenTwice != 0 {
+		d.suspects = append(d.suspects, uint32(self))
 	}
 	d.canonical[o] = closer
 	t := &d.tokens[self]
@@ -324,34 +332,18 @@ func (d *document) ambiguity() error {
 	if d.loneSurrogate || !utf8.Valid(d.src) {
 		return errors.New("JSON holds invalid UTF-8")
 	}
-	for i := range d.tokens {
-		// An object needs two keys and two values to repeat itself.
-		if v := (value{d, uint32(i)}); d.tokens[i].next > v.i+4 && v.kind() == '{' {
-			if key, found := v.duplicateKey(); found {
+	for _, i := range d.suspects {
+		var few [16][]byte
+		keys := few[:0]
+		for key := range (value{d, i}).members() {
+			keys = append(keys, key.text())
+		}
+		slices.SortFunc(keys, bytes.Compare)
+		for k, key := range keys[1:] {
+			if bytes.Equal(keys[k], key) {
 				return fmt.Errorf("JSON repeats the key %.40q", key)
 			}
 		}
 	}
 	return nil
-}
-
-func (v value) duplicateKey() (key []byte, found bool) {
-	var few [16][]byte
-	keys := few[:0]
-	for key := range v.members() {
-		name := key.text()
-		if len(keys) < len(few) && slices.ContainsFunc(keys, func(k []byte) bool { return bytes.Equal(k, name) }) {
-			return name, true
-		}
-		keys = append(keys, name)
-	}
-	if len(keys) > len(few) {
-		slices.SortFunc(keys, bytes.Compare)
-		for i, name := range keys[1:] {
-			if bytes.Equal(keys[i], name) {
-				return name, true
-			}
-		}
-	}
-	return nil, false
 }

@@ -132,6 +132,9 @@ func (v value) first() value {
 	return value{}
 }
 
+// memberValue returns the value that follows the key v.
+func (v value) memberValue() value { return value{v.doc, v.i + 1} }
+
 // endsWith reports whether element is the last in the array v.
 func (v value) endsWith(element value) bool {
 	return v.doc.tokens[v.i].next == v.doc.tokens[element.i].next
