@@ -53,8 +53,8 @@ type Query[V any] struct {
 	// Accept, if set, says which values may match. It runs under the index's
 	// lock, so it must be quick and must not use the index.
 	Accept func(V) bool
-	// Beam is how many nodes a graph search keeps in view: wider is slower and
-	// misses less. Zero means DefaultBeam.
+	// Beam is the most nodes that a graph search keeps in view: wider is slower
+	// and misses less, and as wide as the index is a full scan. Zero means DefaultBeam.
 	Beam int
 }
 

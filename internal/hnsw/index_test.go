@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
@@ -103,7 +104,7 @@ func (f *fixture) wantRecall(t *testing.T, accept func(int) bool) {
 	f.check(t)
 	missed := 0
 	for range 100 {
-		// The beam is narrow enough for these small graphs to be walked, not scanned.
+		// The beam is narrowed in proportion to these small graphs.
 		if q := (Query[int]{Vector: f.draw(), K: 1, Floor: -1, Accept: accept, Beam: 24}); !slices.Equal(f.got(q), f.want(q)) {
 			missed++
 		}
@@ -298,4 +299,31 @@ func BenchmarkScan(b *testing.B) {
 	for b.Loop() {
 		f.Search(q)
 	}
+}
+
+// BenchmarkLongestChange grows an index through the switch to a graph and empties
+// it again. It reports the slowest single call, which bounds a search's wait.
+// Each call counts with its best time over the runs, to leave out the machine's noise.
+func BenchmarkLongestChange(b *testing.B) {
+	const n = 20_000
+	f := newFixture(b, 384)
+	vectors, entries := make([][]int8, n), make([]*Entry[int], n)
+	for i := range vectors {
+		vectors[i] = f.draw()
+	}
+	times := slices.Repeat([]time.Duration{time.Hour}, 2*n)
+	for b.Loop() {
+		var x Index[int]
+		for i := range times {
+			began := time.Now()
+			if i < n {
+				entries[i] = x.Add(vectors[i], i)
+			} else {
+				x.Remove(entries[i-n])
+			}
+			times[i] = min(times[i], time.Since(began))
+		}
+	}
+	b.ReportMetric(float64(slices.Max(times[:n]).Microseconds()), "µs/longest-add")
+	b.ReportMetric(float64(slices.Max(times[n:]).Microseconds()), "µs/longest-remove")
 }

@@ -20,12 +20,12 @@ var (
 
 // plan draws the layers of a new node and picks its neighbours on each. It
 // changes nothing that a search reads.
-func (g *graph[V]) plan(p point) [][]candidate {
+func (g *graph[V]) plan(p point) [][]uint32 {
 	top := 0
 	for g.random.IntN(layerRatio) == 0 {
 		top++
 	}
-	neighbours := make([][]candidate, top+1)
+	neighbours := make([][]uint32, top+1)
 	if g.len == 0 {
 		return neighbours
 	}
@@ -33,7 +33,7 @@ func (g *graph[V]) plan(p point) [][]candidate {
 	defer scratches.Put(s)
 	g.descend(p, top, s)
 	for layer := min(top, g.top(g.root)); layer >= 0; layer-- {
-		g.walk(p, layer, buildBeam, s)
+		g.walk(p, layer, goal{width: buildBeam}, s)
 		neighbours[layer] = g.diverse(s.beam)
 	}
 	return neighbours
@@ -41,34 +41,44 @@ func (g *graph[V]) plan(p point) [][]candidate {
 
 // diverse picks, nearest first, the candidates that lie in different
 // directions, and tops them up to minLinks.
-func (g *graph[V]) diverse(candidates []candidate) []candidate {
-	picked := make([]candidate, 0, newLinks)
+func (g *graph[V]) diverse(candidates []candidate) []uint32 {
+	picked := make([]uint32, 0, newLinks)
 	for _, c := range candidates {
 		if len(picked) < newLinks && !g.shadowed(c, picked) {
-			picked = append(picked, c)
+			picked = append(picked, c.slot)
 		}
 	}
 	for _, c := range candidates {
-		if len(picked) < minLinks && !slices.Contains(picked, c) {
-			picked = append(picked, c)
+		if len(picked) < minLinks && !slices.Contains(picked, c.slot) {
+			picked = append(picked, c.slot)
 		}
 	}
 	return picked
 }
 
 // shadowed reports whether one of the others is the better way to c.
-func (g *graph[V]) shadowed(c candidate, others []candidate) bool {
+func (g *graph[V]) shadowed(c candidate, others []uint32) bool {
 	p, limit := g.point(c.slot), min(c.similarity, copies)
-	return slices.ContainsFunc(others, func(other candidate) bool {
-		return p.cosine(g.point(other.slot)) > limit
+	return slices.ContainsFunc(others, func(other uint32) bool {
+		return p.cosine(g.point(other)) > limit
 	})
 }
 
-func (g *graph[V]) insert(e *Entry[V], p point, neighbours [][]candidate) {
+// rank appends the others to an empty buffer, nearest to the node first.
+func (g *graph[V]) rank(buffer []candidate, slot uint32, others []uint32) []candidate {
+	p := g.point(slot)
+	for _, other := range others {
+		buffer = append(buffer, candidate{other, p.cosine(g.point(other))})
+	}
+	slices.SortFunc(buffer, nearestFirst)
+	return buffer
+}
+
+func (g *graph[V]) insert(e *Entry[V], p point, neighbours [][]uint32) {
 	slot := g.push(node[V]{e, make([]links, len(neighbours)-1)}, p)
-	for layer, candidates := range neighbours {
-		for _, c := range candidates {
-			g.connect(slot, c.slot, layer)
+	for layer, slots := range neighbours {
+		for _, n := range slots {
+			g.connect(slot, n, layer)
 		}
 	}
 	if g.len == 1 || g.top(slot) > g.top(g.root) {
@@ -98,16 +108,12 @@ func (g *graph[V]) makeRoom(slot uint32, layer int) {
 	if slices.ContainsFunc(neighbours, g.links(cut, layer).has) {
 		return
 	}
-	p, best := g.point(cut), candidate{slot, -2}
-	for _, n := range neighbours {
-		if g.links(n, layer).len < maxLinks-1 {
-			if similarity := p.cosine(g.point(n)); similarity > best.similarity {
-				best = candidate{n, similarity}
-			}
+	for _, c := range g.rank(make([]candidate, 0, maxLinks), cut, neighbours) {
+		// Two free places, since one may have just been made for the caller.
+		if g.links(c.slot, layer).len < maxLinks-1 {
+			g.connect(cut, c.slot, layer)
+			return
 		}
-	}
-	if best.slot != slot {
-		g.connect(cut, best.slot, layer)
 	}
 }
 
@@ -116,20 +122,20 @@ func (g *graph[V]) disconnect(a, b uint32, layer int) {
 	g.links(b, layer).drop(a)
 }
 
-// leastUseful returns the neighbour that a full node can best do without.
+// leastUseful returns the neighbour that a full node can best do without: the
+// farthest that a nearer one shadows, or else the farthest.
 func (g *graph[V]) leastUseful(slot uint32, layer int) uint32 {
-	var buffer [maxLinks]candidate
-	p, neighbours := g.point(slot), buffer[:0]
-	for _, n := range g.links(slot, layer).all() {
-		neighbours = append(neighbours, candidate{n, p.cosine(g.point(n))})
+	ranked := g.rank(make([]candidate, 0, maxLinks), slot, g.links(slot, layer).all())
+	var slots [maxLinks]uint32
+	for i, c := range ranked {
+		slots[i] = c.slot
 	}
-	slices.SortFunc(neighbours, nearestFirst)
-	fallback, found := neighbours[len(neighbours)-1].slot, false
-	for i, c := range slices.Backward(neighbours) {
+	fallback, found := slots[maxLinks-1], false
+	for i, c := range slices.Backward(ranked) {
 		if int(g.links(c.slot, layer).len) <= minLinks {
 			continue
 		}
-		if g.shadowed(c, neighbours[:i]) {
+		if g.shadowed(c, slots[:i]) {
 			return c.slot
 		}
 		if !found {
@@ -137,51 +143,4 @@ func (g *graph[V]) leastUseful(slot uint32, layer int) uint32 {
 		}
 	}
 	return fallback
-}
-
-// remove deletes a node and mends the hole on each of its layers.
-func (g *graph[V]) remove(slot uint32) {
-	for layer := g.top(slot); layer >= 0; layer-- {
-		former := *g.links(slot, layer)
-		for _, n := range former.all() {
-			g.disconnect(slot, n, layer)
-			if g.root == slot {
-				g.root = n
-			}
-		}
-		g.mend(former.all(), layer)
-	}
-	g.vacate(slot)
-}
-
-// mend joins the former neighbours of a removed node by the shortest links
-// that connect them all (Prim's algorithm, with existing links free), so every
-// path through that node has a way round.
-func (g *graph[V]) mend(slots []uint32, layer int) {
-	const linked = 2                // more than any cosine
-	var nearest [maxLinks]candidate // for each slot, the best among those joined
-	for i := range slots {
-		nearest[i].similarity = -linked
-	}
-	for joined := 1; joined < len(slots); joined++ {
-		last := slots[joined-1]
-		p, lastLinks, best := g.point(last), g.links(last, layer), joined
-		for i := joined; i < len(slots); i++ {
-			if lastLinks.has(slots[i]) {
-				nearest[i] = candidate{last, linked}
-			} else if nearest[i].similarity < linked {
-				if similarity := p.cosine(g.point(slots[i])); similarity > nearest[i].similarity {
-					nearest[i] = candidate{last, similarity}
-				}
-			}
-			if nearest[i].similarity > nearest[best].similarity {
-				best = i
-			}
-		}
-		slots[joined], slots[best] = slots[best], slots[joined]
-		nearest[joined], nearest[best] = nearest[best], nearest[joined]
-		if nearest[joined].similarity < linked {
-			g.connect(slots[joined], nearest[joined].slot, layer)
-		}
-	}
 }

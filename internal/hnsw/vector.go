@@ -11,7 +11,9 @@ import (
 func Quantize(vector []float32) []int8 {
 	var largest float64
 	for _, v := range vector {
-		largest = max(largest, math.Abs(float64(v)))
+		if size := math.Abs(float64(v)); size > largest {
+			largest = size
+		}
 	}
 	out := make([]int8, len(vector))
 	if largest == 0 {

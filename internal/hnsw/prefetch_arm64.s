@@ -1,0 +1,14 @@
+#include "textflag.h"
+
+// func prefetch(start unsafe.Pointer, bytes int)
+TEXT ·prefetch(SB), NOSPLIT, $0-16
+	MOVD start+0(FP), R0
+	MOVD bytes+8(FP), R1
+	ADD  R0, R1
+
+loop:
+	PRFM (R0), PLDL1KEEP
+	ADD  $64, R0
+	CMP  R1, R0
+	BLO  loop
+	RET

@@ -1,0 +1,7 @@
+//go:build !amd64 && !arm64
+
+package hnsw
+
+import "unsafe"
+
+func prefetch(unsafe.Pointer, int) {}
