@@ -83,15 +83,15 @@ func (m *bert) forward(k kernel.Set, x []float32, tokens []tokenizer.Token, b *b
 
 	for i := range m.layers {
 		l := &m.layers[i]
-		k.Quantize(&b.narrow, x, m.Width)
+		k.Quantize(&b.narrow, x, l.qkv)
 		k.Linear(b.qkv, heads.Stride, &b.narrow, l.qkv)
 		k.Attention(b.update, b.qkv, heads, &b.scratch)
-		k.Quantize(&b.narrow, b.update, m.Width)
+		k.Quantize(&b.narrow, b.update, l.merge)
 		k.Linear(b.update, m.Width, &b.narrow, l.merge)
 		k.AddNorm(x, b.update, l.attentionNorm)
 
-		k.Quantize(&b.narrow, x, m.Width)
-		k.LinearGELU(&b.wide, &b.narrow, l.expand, &b.scratch)
+		k.Quantize(&b.narrow, x, l.expand)
+		k.LinearGELU(&b.wide, &b.narrow, l.expand, l.contract, &b.scratch)
 		k.Linear(b.update, m.Width, &b.wide, l.contract)
 		k.AddNorm(x, b.update, l.outputNorm)
 	}

@@ -185,5 +185,8 @@ func (m *mapper) table(_ string, rows, width int) []byte {
 }
 
 func (m *mapper) linear(outputs, inputs int, names ...string) kernel.Weights {
-	return m.take(len(names) * outputs / kernel.PanelRows * kernel.PanelSize(inputs))
+	return kernel.Weights{
+		Gains:  m.floats("", inputs),
+		Panels: m.take(len(names) * outputs / kernel.PanelRows * kernel.PanelSize(inputs)),
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 
 	"github.com/sooner-llm/sooner/internal/kernel"
 )
@@ -52,45 +53,77 @@ type packer struct {
 	err     error
 }
 
-// copy writes what encode appends for each run of a tensor's values.
-func (p *packer) copy(name string, dims []int, run int, encode func([]byte, []float32) []byte) {
-	if p.err != nil {
-		return
+func (p *packer) read(name string, dims []int, run int, use func([]float32)) {
+	if p.err == nil {
+		p.err = p.tensors.each(name, dims, run, use)
 	}
-	p.err = p.tensors.each(name, dims, run, func(values []float32) {
-		p.encoded = encode(p.encoded[:0], values)
-		_, _ = p.out.Write(p.encoded)
-	})
+}
+
+// write takes what was appended to p.encoded, and keeps its memory for the next time.
+func (p *packer) write(encoded []byte) {
+	_, _ = p.out.Write(encoded)
+	p.encoded = encoded[:0]
+}
+
+func (p *packer) writeFloats(values []float32) {
+	_ = binary.Write(p.out, binary.NativeEndian, values)
 }
 
 func (p *packer) floats(name string, dims ...int) []float32 {
-	p.copy(name, dims, dims[len(dims)-1], func(to []byte, row []float32) []byte {
-		for _, v := range row {
-			to = binary.NativeEndian.AppendUint32(to, math.Float32bits(v))
-		}
-		return to
-	})
+	p.read(name, dims, dims[len(dims)-1], p.writeFloats)
 	return nil
 }
 
 func (p *packer) table(name string, rows, width int) []byte {
-	p.copy(name, []int{rows, width}, width, kernel.AppendRow)
+	p.read(name, []int{rows, width}, width, func(row []float32) { p.write(kernel.AppendRow(p.encoded, row)) })
 	return nil
 }
 
 func (p *packer) linear(outputs, inputs int, names ...string) kernel.Weights {
+	gains := p.gains(outputs, inputs, names)
+	p.writeFloats(gains)
 	for _, name := range names {
 		var bias []float32
-		p.copy(name+".bias", []int{outputs}, outputs, func(nothing []byte, values []float32) []byte {
-			bias = values
-			return nothing
-		})
-		p.copy(name+".weight", []int{outputs, inputs}, kernel.PanelRows*inputs, func(to []byte, rows []float32) []byte {
-			to, bias = kernel.AppendPanel(to, rows, bias), bias[kernel.PanelRows:]
-			return to
+		p.read(name+".bias", []int{outputs}, outputs, func(values []float32) { bias = values })
+		p.read(name+".weight", []int{outputs, inputs}, kernel.PanelRows*inputs, func(rows []float32) {
+			divideColumns(rows, gains)
+			p.write(kernel.AppendPanel(p.encoded, rows, bias))
+			bias = bias[kernel.PanelRows:]
 		})
 	}
-	return nil
+	return kernel.Weights{}
+}
+
+// gains moves most of each column's size from the weights to the input that it multiplies. BERT's
+// outlying inputs tend to meet small columns, and a few columns are huge; either would set the scale
+// for its neighbours and leave them few levels. Stacked matrices share a geometric mean.
+func (p *packer) gains(outputs, inputs int, names []string) []float32 {
+	const share, floor = 0.75, 1e-12
+	gains := slices.Repeat([]float32{1}, inputs)
+	for _, name := range names {
+		squares := make([]float32, inputs)
+		p.read(name+".weight", []int{outputs, inputs}, inputs, func(row []float32) { addSquares(squares, row) })
+		for i, square := range squares {
+			gains[i] *= float32(math.Pow(max(float64(square), floor), share/2/float64(len(names))))
+		}
+	}
+	return gains
+}
+
+//go:norace
+func addSquares(sums, row []float32) {
+	for i, v := range row {
+		sums[i] += v * v
+	}
+}
+
+//go:norace
+func divideColumns(rows, by []float32) {
+	for ; len(rows) > 0; rows = rows[len(by):] {
+		for i, v := range by {
+			rows[i] /= v
+		}
+	}
 }
 
 func hash(r io.Reader) (digest, error) {

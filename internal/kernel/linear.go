@@ -6,11 +6,11 @@ import "math"
 const tileRows = 6
 
 // Linear sets out, whose rows start stride floats apart, to x times the transpose of w, plus w's
-// biases. The number of outputs is a multiple of BlockLen.
+// biases.
 func (s Set) Linear(out []float32, stride int, x *Activations, w Weights) {
 	blocks := len(x.blocks) / x.rows
 	size := PanelSize(blocks * BlockLen)
-	panels := len(w) / size
+	panels := len(w.Panels) / size
 	_ = out[(x.rows-1)*stride+panels*PanelRows-1]
 
 	// The weights outgrow the caches. So each call prefetches those of the next, at a pace that
@@ -19,7 +19,7 @@ func (s Set) Linear(out []float32, stride int, x *Activations, w Weights) {
 	pace := (group*PanelRows + tiles - 1) / tiles
 
 	for p := 0; p < panels; p++ {
-		out, panel := out[p*PanelRows:], w[p*size:]
+		out, panel := out[p*PanelRows:], w.Panels[p*size:]
 		switch s {
 		case Portable:
 			linearPortable(out, stride, x, panel[:size])
@@ -33,16 +33,16 @@ func (s Set) Linear(out []float32, stride int, x *Activations, w Weights) {
 	}
 }
 
-// LinearGELU fills out with the GELU of what Linear computes. It goes a block at a time, so that
-// the wide float matrix between the two never leaves the first-level cache.
-func (s Set) LinearGELU(out, x *Activations, w Weights, scratch *Scratch) {
-	size := BlockLen / PanelRows * PanelSize(len(x.blocks)/x.rows*BlockLen)
-	out.rows, out.blocks = x.rows, resize(out.blocks, len(w)/size*x.rows)
+// LinearGELU fills out with the GELU of what Linear computes, as the input to next. It goes a block
+// at a time, so that the wide float matrix between the two never leaves the first-level cache.
+func (s Set) LinearGELU(out, x *Activations, w, next Weights, scratch *Scratch) {
+	size := BlockLen / PanelRows * PanelSize(len(w.Gains))
+	out.rows, out.blocks = x.rows, resize(out.blocks, len(next.Gains)/BlockLen*x.rows)
 	scratch.dots = resize(scratch.dots, x.rows*BlockLen)
-	for b := range len(w) / size {
-		s.Linear(scratch.dots, BlockLen, x, w[b*size:][:size])
+	for b := range len(next.Gains) / BlockLen {
+		s.Linear(scratch.dots, BlockLen, x, Weights{w.Gains, w.Panels[b*size:][:size]})
 		s.gelu(scratch.dots)
-		s.quantize(out.blocks[b*x.rows:][:x.rows], scratch.dots, BlockLen)
+		s.quantize(out.blocks[b*x.rows:][:x.rows], scratch.dots, BlockLen, next.Gains[b*BlockLen:])
 	}
 }
 

@@ -8,10 +8,11 @@ import (
 	"testing"
 )
 
-func pack(matrix, bias []float32) (w Weights) {
+func pack(matrix, bias []float32) Weights {
 	inputs := len(matrix) / len(bias)
+	w := Weights{Gains: slices.Repeat([]float32{1}, inputs)}
 	for r := 0; r < len(bias); r += PanelRows {
-		w = AppendPanel(w, matrix[r*inputs:][:PanelRows*inputs], bias[r:])
+		w.Panels = AppendPanel(w.Panels, matrix[r*inputs:][:PanelRows*inputs], bias[r:])
 	}
 	return w
 }
@@ -28,7 +29,7 @@ func (a *Activations) row(r int) (x []float32) {
 
 // row returns the values that a row of w stands for.
 func (w Weights) row(r, inputs int) (x []float32) {
-	panel := w[r/PanelRows*PanelSize(inputs):]
+	panel := w.Panels[r/PanelRows*PanelSize(inputs):]
 	r %= PanelRows
 	for i := range inputs {
 		x = append(x, (float32(panel[(i/group*PanelRows+r)*group+i%group])-zeroPoint)*floatAt(panel[inputs*PanelRows:], r))
@@ -63,9 +64,13 @@ func awkward(r *rand.Rand, rows, width int) (x []float32) {
 
 func TestQuantizeKeepsItsRules(t *testing.T) {
 	eachSet(t, func(t *testing.T, s Set, r *rand.Rand) {
-		x := awkward(r, 500, BlockLen)
+		x, gains := awkward(r, 500, BlockLen), normal(r, BlockLen, 1)
+		input := slices.Clone(x)
+		for i := range input {
+			input[i] /= gains[i%BlockLen]
+		}
 		var a Activations
-		s.Quantize(&a, x, BlockLen)
+		s.Quantize(&a, input, Weights{Gains: gains})
 		for n, b := range a.blocks {
 			var sums, squares [2]int
 			widest := 0.0
@@ -110,7 +115,7 @@ func TestLinearIsExact(t *testing.T) {
 			inputs := BlockLen * (1 + rows%4)
 			bias := normal(r, outputs, 1)
 			w := pack(awkward(r, outputs, inputs), bias)
-			s.Quantize(&a, awkward(r, rows, inputs), inputs)
+			s.Quantize(&a, awkward(r, rows, inputs), w)
 			out := slices.Repeat([]float32{untouched}, (rows+1)*stride)
 			s.Linear(out, stride, &a, w)
 			for c := range outputs {
@@ -136,13 +141,14 @@ func TestLinearGELUEqualsItsSteps(t *testing.T) {
 		const rows, inputs, outputs = 9, 2 * BlockLen, 3 * BlockLen
 		w := pack(normal(r, outputs*inputs, 0.1), normal(r, outputs, 1))
 		var x, got, want Activations
-		s.Quantize(&x, normal(r, rows*inputs, 1), inputs)
-		s.LinearGELU(&got, &x, w, new(Scratch))
+		s.Quantize(&x, normal(r, rows*inputs, 1), w)
+		next := Weights{Gains: normal(r, outputs, 1)}
+		s.LinearGELU(&got, &x, w, next, new(Scratch))
 
 		out := make([]float32, rows*outputs)
 		s.Linear(out, outputs, &x, w)
 		s.gelu(out)
-		s.Quantize(&want, out, outputs)
+		s.Quantize(&want, out, next)
 		if got.rows != want.rows || !slices.Equal(got.blocks, want.blocks) {
 			t.Error("results differ")
 		}
@@ -173,7 +179,7 @@ func BenchmarkLinear(b *testing.B) {
 		rows, inputs, outputs := shape[0], shape[1], shape[2]
 		w, out := pack(normal(r, outputs*inputs, 1), normal(r, outputs, 1)), make([]float32, rows*(outputs+16))
 		var a Activations
-		active.Quantize(&a, normal(r, rows*inputs, 1), inputs)
+		active.Quantize(&a, normal(r, rows*inputs, 1), w)
 		b.Run(fmt.Sprint(shape), func(b *testing.B) {
 			for b.Loop() {
 				active.Linear(out, outputs+16, &a, w)

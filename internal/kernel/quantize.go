@@ -44,30 +44,34 @@ type Activations struct {
 	rows   int
 }
 
-// Quantize fills a from x, whose rows are width long, a multiple of BlockLen.
-func (s Set) Quantize(a *Activations, x []float32, width int) {
+// Quantize fills a from the rows of x, as the input to w.
+func (s Set) Quantize(a *Activations, x []float32, w Weights) {
+	width := len(w.Gains)
 	a.rows, a.blocks = len(x)/width, resize(a.blocks, len(x)/BlockLen)
 	for b := range width / BlockLen {
-		s.quantize(a.blocks[b*a.rows:][:a.rows], x[b*BlockLen:], width)
+		s.quantize(a.blocks[b*a.rows:][:a.rows], x[b*BlockLen:], width, w.Gains[b*BlockLen:])
 	}
 }
 
-// quantize fills out from runs of x that start step floats apart.
+// quantize fills out from runs of x that start step floats apart, each multiplied by gains.
 //
 //go:norace
-func (s Set) quantize(out []block, x []float32, step int) {
-	_ = x[(len(out)-1)*step+BlockLen-1]
+func (s Set) quantize(out []block, x []float32, step int, gains []float32) {
+	_, _ = x[(len(out)-1)*step+BlockLen-1], gains[BlockLen-1]
 	if s != Portable {
-		quantizeVector(&out[0], len(out), &x[0], step)
+		quantizeVector(&out[0], len(out), &x[0], step, &gains[0])
 		return
 	}
 	for r := range out {
-		x, b := x[r*step:][:BlockLen], &out[r]
+		x, b := [BlockLen]float32(x[r*step:]), &out[r]
+		for i := range x {
+			x[i] *= gains[i]
+		}
 		var pair float32
 		for i := 0; i < BlockLen; i += 2 {
 			pair = max(pair, abs(x[i])+abs(x[i+1]))
 		}
-		b.scale = max(pair*(1.0/maxValue), halfLength(x)*(1.0/maxLength), minScale)
+		b.scale = max(pair*(1.0/maxValue), halfLength(x[:])*(1.0/maxLength), minScale)
 		inverse := 1 / b.scale
 		var offsets [2]int32
 		for i, v := range x {
@@ -103,8 +107,13 @@ func peak(x []float32) float32 {
 
 func round(x float32) int8 { return int8(math.RoundToEven(float64(x))) }
 
-// Weights is a matrix with its biases, as a run of panels.
-type Weights []byte
+// Weights is a matrix with its biases.
+type Weights struct {
+	// Gains multiply the inputs before they are quantised. Their number is a multiple of BlockLen.
+	Gains []float32
+	// Panels is made by AppendPanel. Its number of rows is a multiple of BlockLen too.
+	Panels []byte
+}
 
 // PanelSize is the size in bytes of a panel whose rows have the given number of inputs.
 func PanelSize(inputs int) int { return inputs*PanelRows + panelFooter }
@@ -113,7 +122,7 @@ func PanelSize(inputs int) int { return inputs*PanelRows + panelFooter }
 // A panel holds the first four inputs of each row, then the next four of each, and so on.
 //
 //go:norace
-func AppendPanel(w Weights, rows, bias []float32) Weights {
+func AppendPanel(w []byte, rows, bias []float32) []byte {
 	inputs := len(rows) / PanelRows
 	w = append(w, make([]byte, PanelSize(inputs))...)
 	panel := w[len(w)-PanelSize(inputs):]

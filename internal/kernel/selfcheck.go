@@ -19,15 +19,15 @@ func (s Set) sample() []float32 {
 	for i := range x {
 		x[i] = float32(i*i%251-125) / 128
 	}
-	var packed []byte
+	w := Weights{Gains: x[:in]}
 	for p := range width / PanelRows {
-		packed = AppendPanel(packed, x[p*PanelRows*in:][:PanelRows*in], x[:PanelRows])
+		w.Panels = AppendPanel(w.Panels, x[p*PanelRows*in:][:PanelRows*in], x[:PanelRows])
 	}
 
 	var a Activations
-	s.Quantize(&a, x[:rows*in], in)
+	s.Quantize(&a, x[:rows*in], w)
 	product := make([]float32, rows*width)
-	s.Linear(product, width, &a, packed)
+	s.Linear(product, width, &a, w)
 
 	curved, normed := slices.Clone(x[:width]), slices.Clone(x[:width])
 	s.gelu(curved)

@@ -12,7 +12,7 @@ func dotManyVector(query, vectors []int8, out []int32)
 func dotFloatVector(a, b []float32) float32
 
 //go:noescape
-func quantizeVector(out *block, rows int, x *float32, step int)
+func quantizeVector(out *block, rows int, x *float32, step int, gains *float32)
 
 //go:noescape
 func linearVector(out *float32, stride int, x *block, rows, blocks int, panel *byte, pace int)

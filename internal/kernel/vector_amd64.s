@@ -177,21 +177,24 @@ by1_done:
 	VZEROUPPER
 	RET
 
-// func quantizeVector(out *byte, rows int, x *float32, step int)
+// func quantizeVector(out *byte, rows int, x *float32, step int, gains *float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·quantizeVector(SB), NOSPLIT, $0-32
-	MOVQ out+0(FP), AX
-	MOVQ x+16(FP), CX
-	MOVQ step+24(FP), DX
-	SHLQ $0x02, DX
-	MOVQ rows+8(FP), BX
+TEXT ·quantizeVector(SB), NOSPLIT, $0-40
+	MOVQ gains+32(FP), AX
+	MOVQ out+0(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ step+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ rows+8(FP), SI
 
 scale:
 	VPXOR       Y0, Y0, Y0
 	VPXOR       Y1, Y1, Y1
 	VPXOR       Y2, Y2, Y2
-	VMOVUPS     (CX), Y4
-	VMOVUPS     32(CX), Y5
+	VMOVUPS     (DX), Y4
+	VMULPS      (AX), Y4, Y4
+	VMOVUPS     32(DX), Y5
+	VMULPS      32(AX), Y5, Y5
 	VFMADD231PS Y4, Y4, Y1
 	VANDPS      x7fffffff<>+0(SB), Y4, Y4
 	VFMADD231PS Y5, Y5, Y2
@@ -200,8 +203,10 @@ scale:
 	VSHUFPS     $0xdd, Y5, Y4, Y4
 	VADDPS      Y3, Y4, Y4
 	VMAXPS      Y4, Y0, Y0
-	VMOVUPS     64(CX), Y4
-	VMOVUPS     96(CX), Y5
+	VMOVUPS     64(DX), Y4
+	VMULPS      64(AX), Y4, Y4
+	VMOVUPS     96(DX), Y5
+	VMULPS      96(AX), Y5, Y5
 	VFMADD231PS Y4, Y4, Y1
 	VANDPS      x7fffffff<>+0(SB), Y4, Y4
 	VFMADD231PS Y5, Y5, Y2
@@ -210,8 +215,10 @@ scale:
 	VSHUFPS     $0xdd, Y5, Y4, Y4
 	VADDPS      Y3, Y4, Y4
 	VMAXPS      Y4, Y0, Y0
-	VMOVUPS     128(CX), Y4
-	VMOVUPS     160(CX), Y5
+	VMOVUPS     128(DX), Y4
+	VMULPS      128(AX), Y4, Y4
+	VMOVUPS     160(DX), Y5
+	VMULPS      160(AX), Y5, Y5
 	VFMADD231PS Y4, Y4, Y1
 	VANDPS      x7fffffff<>+0(SB), Y4, Y4
 	VFMADD231PS Y5, Y5, Y2
@@ -220,8 +227,10 @@ scale:
 	VSHUFPS     $0xdd, Y5, Y4, Y4
 	VADDPS      Y3, Y4, Y4
 	VMAXPS      Y4, Y0, Y0
-	VMOVUPS     192(CX), Y4
-	VMOVUPS     224(CX), Y5
+	VMOVUPS     192(DX), Y4
+	VMULPS      192(AX), Y4, Y4
+	VMOVUPS     224(DX), Y5
+	VMULPS      224(AX), Y5, Y5
 	VFMADD231PS Y4, Y4, Y1
 	VANDPS      x7fffffff<>+0(SB), Y4, Y4
 	VFMADD231PS Y5, Y5, Y2
@@ -246,52 +255,68 @@ scale:
 	VMAXPS      Y0, Y1, Y1
 	VPSHUFD     $0xb1, Y1, Y0
 	VMAXPS      Y0, Y1, Y1
-	VMOVSS      X1, 64(AX)
-	ADDQ        $0x0000004c, AX
-	ADDQ        DX, CX
-	DECQ        BX
+	VMOVSS      X1, 64(CX)
+	ADDQ        $0x0000004c, CX
+	ADDQ        BX, DX
+	DECQ        SI
 	JNZ         scale
-	MOVQ        out+0(FP), AX
-	MOVQ        x+16(FP), CX
-	MOVQ        step+24(FP), DX
-	SHLQ        $0x02, DX
-	MOVQ        rows+8(FP), BX
+	MOVQ        out+0(FP), CX
+	MOVQ        x+16(FP), DX
+	MOVQ        step+24(FP), BX
+	SHLQ        $0x02, BX
+	MOVQ        rows+8(FP), SI
 
 round:
 	VMOVUPS      x3f800000<>+0(SB), Y1
-	VBROADCASTSS 64(AX), Y0
+	VBROADCASTSS 64(CX), Y0
 	VDIVPS       Y0, Y1, Y1
 	VMOVUPS      x01010101<>+0(SB), Y2
 	VPXOR        Y3, Y3, Y3
 	VPMOVZXBD    unpacked<>+0(SB), Y0
-	VMULPS       (CX), Y1, Y4
+	VMOVUPS      (DX), Y4
+	VMULPS       (AX), Y4, Y4
+	VMULPS       Y4, Y1, Y4
 	VCVTPS2DQ    Y4, Y4
-	VMULPS       32(CX), Y1, Y5
+	VMOVUPS      32(DX), Y5
+	VMULPS       32(AX), Y5, Y5
+	VMULPS       Y5, Y1, Y5
 	VCVTPS2DQ    Y5, Y5
-	VMULPS       64(CX), Y1, Y6
+	VMOVUPS      64(DX), Y6
+	VMULPS       64(AX), Y6, Y6
+	VMULPS       Y6, Y1, Y6
 	VCVTPS2DQ    Y6, Y6
-	VMULPS       96(CX), Y1, Y7
+	VMOVUPS      96(DX), Y7
+	VMULPS       96(AX), Y7, Y7
+	VMULPS       Y7, Y1, Y7
 	VCVTPS2DQ    Y7, Y7
 	VPACKSSDW    Y5, Y4, Y4
 	VPACKSSDW    Y7, Y6, Y6
 	VPACKSSWB    Y6, Y4, Y4
 	VPERMD       Y4, Y0, Y5
-	VMOVDQU      Y5, (AX)
+	VMOVDQU      Y5, (CX)
 	VPMADDUBSW   Y4, Y2, Y4
 	VPADDW       Y4, Y3, Y3
-	VMULPS       128(CX), Y1, Y4
+	VMOVUPS      128(DX), Y4
+	VMULPS       128(AX), Y4, Y4
+	VMULPS       Y4, Y1, Y4
 	VCVTPS2DQ    Y4, Y4
-	VMULPS       160(CX), Y1, Y5
+	VMOVUPS      160(DX), Y5
+	VMULPS       160(AX), Y5, Y5
+	VMULPS       Y5, Y1, Y5
 	VCVTPS2DQ    Y5, Y5
-	VMULPS       192(CX), Y1, Y6
+	VMOVUPS      192(DX), Y6
+	VMULPS       192(AX), Y6, Y6
+	VMULPS       Y6, Y1, Y6
 	VCVTPS2DQ    Y6, Y6
-	VMULPS       224(CX), Y1, Y1
+	VMOVUPS      224(DX), Y7
+	VMULPS       224(AX), Y7, Y7
+	VMULPS       Y7, Y1, Y1
 	VCVTPS2DQ    Y1, Y1
 	VPACKSSDW    Y5, Y4, Y4
 	VPACKSSDW    Y1, Y6, Y6
 	VPACKSSWB    Y6, Y4, Y4
 	VPERMD       Y4, Y0, Y5
-	VMOVDQU      Y5, 32(AX)
+	VMOVDQU      Y5, 32(CX)
 	VPMADDUBSW   Y4, Y2, Y4
 	VPADDW       Y4, Y3, Y3
 	VPERM2F128   $0x01, Y3, Y3, Y0
@@ -301,12 +326,12 @@ round:
 	VPSHUFD      $0xb1, Y3, Y0
 	VPADDW       Y0, Y3, Y3
 	VPMULLW      xff80ff80<>+0(SB), X3, X0
-	VMOVD        X0, 68(AX)
+	VMOVD        X0, 68(CX)
 	VPMADDWD     xff80ff80<>+0(SB), X3, X0
-	VMOVD        X0, 72(AX)
-	ADDQ         $0x0000004c, AX
-	ADDQ         DX, CX
-	DECQ         BX
+	VMOVD        X0, 72(CX)
+	ADDQ         $0x0000004c, CX
+	ADDQ         BX, DX
+	DECQ         SI
 	JNZ          round
 	VZEROUPPER
 	RET

@@ -10,7 +10,7 @@ var (
 
 	dotManyVector  func(query, vectors []int8, out []int32)
 	dotFloatVector func(a, b []float32) float32
-	quantizeVector func(out *block, rows int, x *float32, step int)
+	quantizeVector func(out *block, rows int, x *float32, step int, gains *float32)
 	geluVector     func(x []float32)
 	addNormVector  func(x []float32, y, gain, bias *float32, epsilon float32)
 	multiplyVector func(out *float32, outStep int, a *float32, rows, cols, rowStep, colStep int, b *float32, bStep int)

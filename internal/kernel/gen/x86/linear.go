@@ -123,13 +123,18 @@ func linear(set isa) {
 }
 
 func quantize() {
-	TEXT("quantizeVector", NOSPLIT, "func(out *byte, rows int, x *float32, step int)")
+	TEXT("quantizeVector", NOSPLIT, "func(out *byte, rows int, x *float32, step int, gains *float32)")
+	gains := argument("gains")
 	// Finding a scale is one long chain of dependent steps. In a loop of its own, the chains of
 	// several rows overlap.
-	eachRow := func(name string, body func(out, x Register)) {
+	eachRow := func(name string, body func(out Register, x func(i int) VecVirtual)) {
 		out, x, step := argument("out"), argument("x"), floatStep("step")
 		repeat(name, argument("rows"), func() {
-			body(out, x)
+			body(out, func(i int) VecVirtual {
+				v := loaded(at(x, 32*i))
+				VMULPS(at(gains, 32*i), v, v)
+				return v
+			})
 			ADDQ(U32(shape.BlockSize), out)
 			ADDQ(step, x)
 		})
@@ -139,10 +144,10 @@ func quantize() {
 	leave()
 }
 
-func findScale(out, x Register) {
+func findScale(out Register, x func(i int) VecVirtual) {
 	pairs, squares, t := zeroed(), vectors(2, zeroed), YMM()
-	for i := 0; i < 4*shape.BlockLen; i += 64 {
-		a, b := loaded(at(x, i)), loaded(at(x, i+32))
+	for i := 0; i < shape.BlockLen/8; i += 2 {
+		a, b := x(i), x(i+1)
 		for k, v := range []VecVirtual{a, b} {
 			VFMADD231PS(v, v, squares[k])
 			VANDPS(magnitude(), v, v)
@@ -167,7 +172,7 @@ func findScale(out, x Register) {
 	VMOVSS(scale.AsX(), at(out, shape.Scale))
 }
 
-func roundBlock(out, x Register) {
+func roundBlock(out Register, x func(i int) VecVirtual) {
 	scale, inverse := YMM(), loaded(float(1))
 	VBROADCASTSS(at(out, shape.Scale), scale)
 	VDIVPS(scale, inverse, inverse)
@@ -176,7 +181,7 @@ func roundBlock(out, x Register) {
 	for half := range 2 {
 		v := vectors(4, YMM)
 		for i := range v {
-			VMULPS(at(x, 128*half+32*i), inverse, v[i])
+			VMULPS(x(4*half+i), inverse, v[i])
 			VCVTPS2DQ(v[i], v[i])
 		}
 		VPACKSSDW(v[1], v[0], v[0])
