@@ -13,6 +13,7 @@ type Question struct {
 	text     string
 	words    []word
 	language language
+	mentions []mention
 	supplied []string // text that the question quotes or hands over to be worked on
 }
 
@@ -21,6 +22,7 @@ func Read(text string) *Question {
 	words := scan(text)
 	q := &Question{text: text, language: languageOf(text, words), supplied: suppliedText(text)}
 	q.words = joinNumbers(classify(dropEchoes(words)))
+	q.mentions = mentionsIn(q.words)
 	// Capitals mark names only where most words have none.
 	capitals := 0
 	for _, w := range q.words {

@@ -172,3 +172,27 @@ func (q *Question) spellsOut(initials string) bool {
 	}
 	return len(initials) > 1 && strings.Contains(string(first), initials)
 }
+
+// beyondFiller stands in for the score where there is none: it lets only function words differ,
+// and no content word move.
+func beyondFiller(p *pair) string {
+	content := (*word).content
+	if a, b := p.asked.unmatched(p.askedTwin, content), p.stored.unmatched(p.storedTwin, content); a != "" || b != "" {
+		return differ("words differ", a, b)
+	}
+	for _, c := range []class{person, tense, manner, link} {
+		if a, b := p.asked.only(p.stored, of(c)), p.stored.only(p.asked, of(c)); a != nil && b != nil {
+			return differ("words differ", p.asked.show(a), p.stored.show(b))
+		}
+	}
+	latest := -1
+	for _, r := range p.runs {
+		if p.holds(r, substantive) {
+			if r.stored < latest {
+				return "word order differs: " + brief(p.showRun(r))
+			}
+			latest = r.stored
+		}
+	}
+	return ""
+}

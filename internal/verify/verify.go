@@ -1,7 +1,8 @@
 // Package verify decides whether the answer to a stored question also answers a new one.
 //
 // Firm rules come first and refuse differences that embeddings blur, such as numbers, negation and
-// word order. What passes them is scored. Every refusal has a reason that a person can read.
+// word order. A small trained model weighs the differences that remain. Every verdict has a reason
+// that a person can read. docs/trust.md has the design and the figures.
 package verify
 
 import (
@@ -9,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/sooner-llm/sooner/internal/encoder"
+	"github.com/sooner-llm/sooner/internal/verify/scorer"
 )
 
 // A Level is how sure the verifier must be before an answer is reused. The zero value is Balanced.
@@ -40,46 +42,67 @@ type Comparison struct {
 // A Verdict says whether two questions share an answer, and why.
 type Verdict struct {
 	Same bool
-	// Score runs from 0 to 1, and is 0 when a firm rule refused.
+	// Score runs from 0 to 1: the learned score, or the similarity where none applies. It is 0 when
+	// a rule refused.
 	Score  float32
 	Reason string
 }
 
-// A Verifier judges candidates found by one embedder. It is safe for concurrent use.
-type Verifier struct{}
-
-// For returns the verifier for an embedder: a calibrated one for the ID of a supported encoder,
-// and a cautious one for any other.
-func For(embedderID string) *Verifier { return &Verifier{} }
+// A Verifier judges the candidates that one embedder finds. It is safe for concurrent use.
+type Verifier struct {
+	calibration
+	model *scorer.Model // nil for an embedder without a calibration
+}
 
 // Floor is the least cosine worth verifying.
-func (v *Verifier) Floor(level Level) float32 { return 0.9 - 0.04*float32(level) }
+func (v *Verifier) Floor(level Level) float32 { return v.floor.at(level) }
 
 // Judge decides whether the answer to stored also answers asked.
 func (v *Verifier) Judge(asked, stored *Question, c Comparison) Verdict {
-	least := c.Threshold
-	if least == 0 {
-		least = v.Floor(c.Level)
-	}
 	p, objection := compare(asked, stored)
 	if objection != "" {
 		return Verdict{Reason: objection}
 	}
-	if !(c.Similarity >= least) { // also refuses NaN
+	scored := c.Threshold == 0 && c.Encodings != nil && v.model != nil && v.reads(asked) && v.reads(stored)
+	least := c.Threshold
+	if scored {
+		least = v.Floor(c.Level)
+	} else if least == 0 {
+		least = cautious.floor.at(c.Level)
+	}
+	if !(c.Similarity >= least) { // written so as to refuse NaN
 		return Verdict{Reason: fmt.Sprintf("similarity %.2f is below %.2f", c.Similarity, least)}
 	}
 	if c.Encodings != nil {
 		a, b := c.Encodings()
+		if !encoded(a) || !encoded(b) {
+			return Verdict{Reason: "a question could not be encoded"}
+		}
 		if !slices.Equal(unread(asked, a), unread(stored, b)) {
 			return Verdict{Reason: "they differ in characters that the embedder cannot read"}
 		}
-	} else if c.Threshold == 0 && c.Level != Loose {
-		if a, b := asked.unmatched(p.askedTwin, (*word).content), stored.unmatched(p.storedTwin, (*word).content); a != "" || b != "" {
-			return Verdict{Reason: differ("words differ", a, b)}
+		if scored {
+			return v.score(p, Embed(asked, a), Embed(stored, b), c.Level)
 		}
 	}
-	return Verdict{Same: true, Score: c.Similarity, Reason: fmt.Sprintf("same question, similarity %.2f", c.Similarity)}
+	if c.Threshold == 0 && c.Level != Loose {
+		if objection := beyondFiller(p); objection != "" {
+			return Verdict{Reason: objection}
+		}
+	}
+	return Verdict{Same: true, Score: min(c.Similarity, 1), Reason: fmt.Sprintf("same question, similarity %.2f", c.Similarity)}
 }
+
+func (v *Verifier) score(p *pair, asked, stored *Embedded, level Level) Verdict {
+	differences, places := describe(p, asked, stored)
+	score, worst := v.model.Score(differences)
+	if score >= v.least.at(level) {
+		return Verdict{Same: true, Score: score, Reason: fmt.Sprintf("same question, score %.2f", score)}
+	}
+	return Verdict{Score: score, Reason: fmt.Sprintf("%s (score %.2f)", places[worst].explain(asked), score)}
+}
+
+func encoded(e *encoder.Encoding) bool { return e != nil && len(e.Tokens) > 0 }
 
 // unread returns the parts of a question that became unknown tokens, which all embed alike.
 func unread(q *Question, e *encoder.Encoding) []string {
