@@ -6,6 +6,7 @@
 package kernel
 
 //go:generate go run -C gen ./x86 -out ../vector_amd64.s
+//go:generate go run -C gen ./neon ../vector_arm64.s
 
 import (
 	"fmt"

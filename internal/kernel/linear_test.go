@@ -136,6 +136,28 @@ func TestLinearIsExact(t *testing.T) {
 	})
 }
 
+// Linear is all that separates these two sets, so what is measured on one holds for the other.
+func TestVNNIEqualsAVX2(t *testing.T) {
+	if !slices.Contains(Available(), VNNI) {
+		t.Skip("no AVX-512 VNNI; testdata/emulate-vnni.sh runs this test without it")
+	}
+	r := rand.New(rand.NewPCG(1, 2))
+	for _, size := range [][2]int{{384, 1152}, {384, 1536}, {1536, 384}} {
+		inputs, outputs := size[0], size[1]
+		w := pack(awkward(r, outputs, inputs), normal(r, outputs, 1))
+		for _, rows := range []int{1, 2, 3, 4, 5, 6, 17, 128} {
+			var a Activations
+			AVX2.Quantize(&a, awkward(r, rows, inputs), w)
+			got, want := make([]float32, rows*outputs), make([]float32, rows*outputs)
+			VNNI.Linear(got, outputs, &a, w)
+			AVX2.Linear(want, outputs, &a, w)
+			if !slices.Equal(got, want) {
+				t.Errorf("results differ for %d rows of %d inputs", rows, inputs)
+			}
+		}
+	}
+}
+
 func TestLinearGELUEqualsItsSteps(t *testing.T) {
 	eachSet(t, func(t *testing.T, s Set, r *rand.Rand) {
 		const rows, inputs, outputs = 9, 2 * BlockLen, 3 * BlockLen

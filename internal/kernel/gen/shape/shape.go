@@ -30,9 +30,6 @@ const (
 // TileRows is the most rows that a matrix kernel keeps in registers.
 const TileRows = 6
 
-// StripSize is the size in bytes of one row of a strip.
-const StripSize = 64
-
 // GELU(x) is max(x, 0) + p(min(|x|, GELULimit)) to within 1.2e-4, where p has the coefficients
 // GELU, highest power first: a minimax fit of -t*Φ(-t).
 const GELULimit = 4
