@@ -76,6 +76,9 @@ func (a *attempt) exchange() error {
 		return err
 	}
 	r := &a.response
+	if res.Header == nil { // an app's own transport may leave it out
+		res.Header = http.Header{}
+	}
 	r.Status, r.Header, r.body = res.StatusCode, res.Header, res.Body
 
 	kind := res.Header.Get("Content-Type")

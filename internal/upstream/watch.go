@@ -42,8 +42,10 @@ func (w *watch) start(ctx context.Context, total time.Time, connect time.Duratio
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.total, w.alarm = total, total
-	w.timer = time.AfterFunc(time.Until(total), w.check)
+	// Waking in time for the connect deadline spares moving the timer for it.
+	now := time.Now()
+	wait := min(total.Sub(now), connect)
+	w.total, w.alarm, w.timer = total, now.Add(wait), time.AfterFunc(wait, w.check)
 	return httptrace.WithClientTrace(ctx, &w.trace)
 }
 
