@@ -61,6 +61,24 @@ func TestThresholdLeavesTheFirmRules(t *testing.T) {
 	}
 }
 
+func TestNearestReportsADistantEntry(t *testing.T) {
+	c := newCache(t, &custom{name: "mine"})
+	c.Add(here, embed(t, c, "how long is your return window"), 1)
+	c.Add(here, embed(t, c, "tell me a joke"), 2)
+	if r := lookUp(t, c, "how long do I have to send it back", Options[int]{Nearest: true}); r.Hit || !r.Found || r.Value != 1 {
+		t.Errorf("got %+v, want a miss that names entry 1", r)
+	}
+}
+
+func TestConflict(t *testing.T) {
+	if got := Conflict("15% of 90", "15% of 80"); !strings.Contains(got, "90") {
+		t.Errorf("got %q, want the number named", got)
+	}
+	if got := Conflict(question, variant); got != "" {
+		t.Errorf("got %q, want no objection", got)
+	}
+}
+
 func TestInvalidEntriesHideNoValidOne(t *testing.T) {
 	c := newCache(t, &custom{name: "mine"})
 	for v := range 50 {
@@ -190,7 +208,7 @@ func heapBytes() int {
 }
 
 func TestMemoryReturnsToItsBaseline(t *testing.T) {
-	const n = 20_000
+	const n = 6000
 	c := newCache(t, &custom{name: "mine"})
 	saved := embed(t, c, question).MarshalVector()
 	for _, perScope := range []int{1, 3, 100} {

@@ -26,14 +26,17 @@ type Options[V any] struct {
 	// not hide the ones behind them. It runs under a lock, so it must be cheap,
 	// and must neither call the cache nor take a lock that is held around such a call.
 	Accept func(V) bool
+	// Nearest asks for the nearest valid entry even when none is similar enough
+	// to verify. That is never a hit, and costs a second search.
+	Nearest bool
 }
 
 // Result is the outcome of a look-up.
 type Result[V any] struct {
 	// Hit says that Value answers the question.
 	Hit bool
-	// Found says that a valid entry was similar enough to verify. The next four
-	// fields then describe the hit, or else the nearest entry, which was refused.
+	// Found says that there was a candidate. The next four fields then describe
+	// the hit, or else the nearest valid entry, which was refused.
 	Found      bool
 	Value      V
 	Question   string
@@ -53,14 +56,17 @@ func (c *Cache[V]) Lookup(ctx context.Context, scope [32]byte, q *Question, o Op
 	}
 	began, level := time.Now(), levels[o.Strictness]
 	valid := func(e *entry[V]) bool { return !e.removed.Load() && (o.Accept == nil || o.Accept(e.value)) }
-	matches := c.search(scope, hnsw.Query[*entry[V]]{
-		Vector: q.quantized,
-		K:      verify.Candidates,
-		Floor:  cmp.Or(o.Threshold, c.verifier.Floor(level)),
-		Accept: valid,
-	})
-	r := Result[V]{Reason: "no similar question", Search: time.Since(began)}
-	if len(matches) == 0 {
+	floor := cmp.Or(o.Threshold, c.verifier.Floor(level))
+	query := hnsw.Query[*entry[V]]{Vector: q.quantized, K: verify.Candidates, Floor: floor, Accept: valid}
+	matches := c.search(scope, query)
+	r := Result[V]{Reason: "no similar question"}
+	if len(matches) == 0 && o.Nearest {
+		query.K, query.Floor = 1, -1
+		for _, m := range c.search(scope, query) {
+			r.Found, r.Value, r.Question, r.Similarity = true, m.Value.value, m.Value.text, m.Similarity
+		}
+	}
+	if r.Search = time.Since(began); len(matches) == 0 {
 		return r
 	}
 
@@ -82,6 +88,13 @@ func (c *Cache[V]) Lookup(ctx context.Context, scope [32]byte, q *Question, o Op
 	}
 	r.Verify = time.Since(began) - r.Search
 	return r
+}
+
+// Conflict returns why the firm rules forbid answering one question with the
+// answer to another ("numbers differ: 80, 90"), or "" if they do not. It needs no
+// embedder, and "" does not mean that the two are alike.
+func Conflict(asked, stored string) string {
+	return verify.Conflict(verify.Read(asked), verify.Read(stored))
 }
 
 func (c *Cache[V]) canLookUp(q *Question, o Options[V]) error {
@@ -120,33 +133,23 @@ type verification struct {
 	reencoded int
 }
 
-// unverifiable is panicked through the verifier, whose callback returns no error.
-type unverifiable struct{ error }
-
-func (v *verification) judge(ctx context.Context, s *stored, similarity float32) (verdict verify.Verdict) {
-	defer func() {
-		switch p := recover().(type) {
-		case nil:
-		case unverifiable:
-			verdict = verify.Verdict{Reason: "not verified: " + p.Error()}
-		default:
-			panic(p)
-		}
-	}()
+func (v *verification) judge(ctx context.Context, s *stored, similarity float32) verify.Verdict {
+	var err error
 	c := verify.Comparison{Similarity: similarity, Level: v.level, Threshold: v.threshold}
 	if v.asked.encoding != nil && v.embedder.model != nil {
 		c.Encodings = func() (asked, stored *encoder.Encoding) {
-			stored, err := v.encoding(ctx, s)
-			if err != nil {
-				panic(unverifiable{err})
-			}
+			stored, err = v.encoding(ctx, s)
 			return v.asked.encoding, stored
 		}
 	}
 	if v.read == nil {
 		v.read = verify.Read(v.asked.text)
 	}
-	return v.verifier.Judge(v.read, verify.Read(s.text), c)
+	verdict := v.verifier.Judge(v.read, verify.Read(s.text), c)
+	if err != nil {
+		return verify.Verdict{Reason: "not verified: " + err.Error()}
+	}
+	return verdict
 }
 
 // encoding returns a stored question's token vectors, computing them if need be.

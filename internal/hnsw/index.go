@@ -116,6 +116,7 @@ func (x *Index[V]) Remove(e *Entry[V]) {
 		x.graph.remove(e.slot)
 	}
 	if g := x.graph; g != nil && g.len+len(x.list.members) < listBelow {
+		x.list.reserve(listBelow, g.dim)
 		for slot := range uint32(g.len) {
 			x.list.add(g.node(slot).entry, g.point(slot))
 		}

@@ -23,9 +23,14 @@ func (l *list[V]) at(i int) (*Entry[V], point) {
 }
 
 func (l *list[V]) add(e *Entry[V], p point) {
-	e.slot = uint32(len(l.members))
-	l.members = append(withRoom(l.members, 1), member[V]{e, p.scale})
-	l.vectors = append(withRoom(l.vectors, len(p.vector)), p.vector...)
+	n := len(l.members)
+	if n == cap(l.members) {
+		// An eighth, where append would double: most lists stay tiny, and there
+		// may be a million of them.
+		l.reserve(n+n/8+1, len(p.vector))
+	}
+	e.slot = uint32(n)
+	l.members, l.vectors = append(l.members, member[V]{e, p.scale}), append(l.vectors, p.vector...)
 }
 
 // remove fills the slot with the last member.
@@ -41,7 +46,7 @@ func (l *list[V]) remove(slot uint32) {
 	l.members[last] = member[V]{}
 	l.members, l.vectors = l.members[:last], l.vectors[:last*dim]
 	if 2*last <= cap(l.members) {
-		l.members, l.vectors = resized(l.members, last), resized(l.vectors, last*dim)
+		l.reserve(last, dim)
 	}
 }
 
@@ -59,15 +64,8 @@ func (l *list[V]) search(r *results[V], s *scratch) {
 	}
 }
 
-// withRoom makes room for n more elements. It grows by an eighth where append
-// would double, since most lists stay tiny and there may be a million of them.
-func withRoom[T any](s []T, n int) []T {
-	if len(s)+n <= cap(s) {
-		return s
-	}
-	return resized(s, len(s)+len(s)/8+n)
-}
-
-func resized[T any](s []T, capacity int) []T {
-	return append(make([]T, 0, capacity), s...)
+// reserve moves the list to memory with room for exactly n members.
+func (l *list[V]) reserve(n, dim int) {
+	l.members = append(make([]member[V], 0, n), l.members...)
+	l.vectors = append(make([]int8, 0, n*dim), l.vectors...)
 }
