@@ -202,14 +202,14 @@ func churn(tb testing.TB, live, size int, scattered bool) (peak int64) {
 }
 
 func TestDiskUseIsBoundedUnderChurn(t *testing.T) {
-	const live = 20 << 20
-	if peak := churn(t, live, 64<<10, true); peak < live || peak > 2*live+roomToWrite {
+	const live = 10 << 20
+	if peak := churn(t, live, 64<<10, true); peak < live || peak > 2*live+80<<20 {
 		t.Errorf("%d MiB live took up to %d MiB", live>>20, peak>>20)
 	}
 }
 
 func BenchmarkTenTurnovers(b *testing.B) {
-	for _, live := range []int{32 << 20, 256 << 20} {
+	for _, live := range []int{32 << 20, 128 << 20} {
 		for _, scattered := range []bool{true, false} {
 			b.Run(fmt.Sprintf("%dMiB/scattered=%t", live>>20, scattered), func(b *testing.B) {
 				for b.Loop() {

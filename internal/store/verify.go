@@ -35,9 +35,14 @@ func removeStubs(dir string) error {
 // a panic over a damaged one ends the process, and would pass over a damaged block in silence,
 // which could bring back what an invalidation removed.
 func verifyTables(opts badger.Options) error {
+	files := map[string]int{}
+	for _, file := range listFiles(opts.Dir) {
+		if file.Size() > 0 {
+			files[filepath.Ext(file.Name())]++
+		}
+	}
 	file, err := os.Open(filepath.Join(opts.Dir, badger.ManifestFilename))
-	isTable := func(file fs.FileInfo) bool { return filepath.Ext(file.Name()) == ".sst" }
-	if errors.Is(err, fs.ErrNotExist) && !slices.ContainsFunc(listFiles(opts.Dir), isTable) {
+	if errors.Is(err, fs.ErrNotExist) && files[".sst"] == 0 {
 		return nil // a new store
 	} else if err != nil {
 		return err
@@ -46,6 +51,10 @@ func verifyTables(opts badger.Options) error {
 	manifest, _, err := badger.ReplayManifestFile(file, opts.ExternalMagicVersion, opts)
 	if err != nil {
 		return err
+	}
+	// A crash leaves unlisted tables, but also a memtable's log. Without one the manifest was cut.
+	if files[".mem"] == 0 && files[".sst"] > len(manifest.Tables) {
+		return errors.New("the manifest does not list every table")
 	}
 	for id := range manifest.Tables {
 		if err := verifyTable(table.NewFilename(id, opts.Dir), opts.BlockSize); err != nil {

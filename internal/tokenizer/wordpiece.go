@@ -113,6 +113,14 @@ func (w *wordPiece) longest(node int32, chars []char) (id int32, length int) {
 }
 
 func inCategory(category *unicode.RangeTable, r rune) bool {
+	switch r { // these have changed category since
+	case 0x166D, 0x111C9:
+		return category == unicode.P
+	case 0x1734:
+		return category == unicode.Mn
+	case 0x1885, 0x1886, 0xA9BD:
+		return false
+	}
 	return unicode.Is(category, r) && unicode.Is(categorized, r)
 }
 
