@@ -190,7 +190,7 @@ func TestCallerLeaves(t *testing.T) {
 			p := plan(t, true, s)
 			p.Retries = 2
 			_, err := Call(ctx, p)
-			if wantError(t, err, 499, "cancelled"); !errors.Is(err, context.Canceled) || s.Count() != 1 {
+			if _ = wantError(t, err, 499, "cancelled"); !errors.Is(err, context.Canceled) || s.Count() != 1 {
 				t.Errorf("%v after %d calls", err, s.Count())
 			}
 		})

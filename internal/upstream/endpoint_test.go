@@ -113,7 +113,7 @@ func TestSlowFailuresAreProbedSingly(t *testing.T) {
 				t.Errorf("after %v, admitted %t and then %t", wait, first, second)
 			}
 		}
-		if c.succeeded(); !c.admit() || !c.admit() {
+		if c.succeeded(); !c.admit() || c.open() {
 			t.Error("a success left the circuit open")
 		}
 	})

@@ -45,7 +45,7 @@ func TestNothingIsRetriedAfterAToken(t *testing.T) {
 	p.Retries = 2
 	res := mustCall(t, p)
 	_, err := readAll(res)
-	if wantError(t, err, 502, "upstream_failed"); s.Count()+spare.Count() != 1 || res.Generated() == 0 {
+	if _ = wantError(t, err, 502, "upstream_failed"); s.Count()+spare.Count() != 1 || res.Generated() == 0 {
 		t.Errorf("%d calls generated %d bytes", s.Count()+spare.Count(), res.Generated())
 	}
 }
