@@ -2,7 +2,7 @@ package hnsw
 
 import "slices"
 
-var (
+const (
 	// A new node takes up to newLinks of the buildBeam nodes nearest to it.
 	buildBeam = 100
 	newLinks  = 16
@@ -15,7 +15,7 @@ var (
 	layerRatio = 16
 
 	// Vectors more similar than this count as copies of each other.
-	copies float32 = 0.9995
+	copies = 0.9995
 )
 
 // plan draws the layers of a new node and picks its neighbours on each. It
@@ -132,7 +132,7 @@ func (g *graph[V]) leastUseful(slot uint32, layer int) uint32 {
 	}
 	fallback, found := slots[maxLinks-1], false
 	for i, c := range slices.Backward(ranked) {
-		if int(g.links(c.slot, layer).len) <= minLinks {
+		if g.links(c.slot, layer).len <= minLinks {
 			continue
 		}
 		if g.shadowed(c, slots[:i]) {

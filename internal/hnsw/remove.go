@@ -3,7 +3,7 @@ package hnsw
 import "slices"
 
 // A node with ampleLinks does not replace one that it loses.
-var ampleLinks = 24
+const ampleLinks = 24
 
 // remove deletes a node and mends the hole on each of its layers.
 func (g *graph[V]) remove(slot uint32) {
@@ -59,7 +59,7 @@ func (g *graph[V]) mend(slots []uint32, layer int) {
 // of the others that lies in a new direction. Without it churn thins the graph.
 func (g *graph[V]) replenish(slot uint32, others []uint32, layer int) {
 	own := g.links(slot, layer)
-	if int(own.len) >= ampleLinks {
+	if own.len >= ampleLinks {
 		return
 	}
 	candidates := slices.DeleteFunc(g.rank(make([]candidate, 0, maxLinks), slot, others), func(c candidate) bool {
@@ -67,7 +67,7 @@ func (g *graph[V]) replenish(slot uint32, others []uint32, layer int) {
 	})
 	if i := slices.IndexFunc(candidates, func(c candidate) bool { return !g.shadowed(c, own.all()) }); i >= 0 {
 		g.connect(slot, candidates[i].slot, layer)
-	} else if int(own.len) < minLinks && len(candidates) > 0 {
+	} else if own.len < minLinks && len(candidates) > 0 {
 		g.connect(slot, candidates[0].slot, layer)
 	}
 }

@@ -11,7 +11,7 @@ const DefaultBeam = 128
 
 // upperBeam is more than the usual 1: a greedy descent gets stuck among
 // near-duplicates, which prompts made from one template are.
-var upperBeam = 4
+const upperBeam = 4
 
 // search offers r the nearest nodes. Refused nodes guide the walk like any
 // other; when they are in the way, the walk goes on with a wider beam.

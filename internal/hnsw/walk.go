@@ -8,12 +8,12 @@ import (
 	"unsafe"
 )
 
-var (
+const (
 	// A walk that seeks matches drops the nodes more than reach times as far as
 	// those it has, but for the nearest minBeam. A question with a close match,
 	// which is easy to find, then costs a fraction of one without.
-	reach   float32 = 1.6
-	minBeam         = 8
+	reach   = 1.6
+	minBeam = 8
 )
 
 // candidate is a node and its similarity to the point in question.

@@ -4,11 +4,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"math"
+	"os"
+	"os/signal"
 	"slices"
 	"time"
 
@@ -22,7 +25,7 @@ var (
 	python     = flag.String("python", "python3", "Python with requirements.txt installed")
 	entries    = flag.Int("entries", 100_000, "entries in each index")
 	turnovers  = flag.Int("turnovers", 10, "times that every entry is replaced")
-	peerBudget = flag.Duration("peer-budget", 2*time.Minute, "CPU time after which a peer's turnover is cut short")
+	peerBudget = flag.Duration("peer-budget", 20*time.Second, "CPU time after which a peer's turnover is cut short")
 )
 
 const (
@@ -31,7 +34,7 @@ const (
 	batch   = 1000 // entries removed, then added, at a time
 )
 
-var beams = []int{16, 24, 32, 48, 64, 96, 128, 192}
+var beams = []int{32, 48, 64, 96, 128, 192}
 
 // subject is an index under test. It holds a window that moves round a ring of
 // vectors: the oldest entries leave, as under a TTL, and come back a lap later.
@@ -105,8 +108,11 @@ func (b *benchmark) ring(from, n int) []int {
 }
 
 func (b *benchmark) turnOver(s *subject) {
+	// This is the long part. An interrupt cuts it short, and the rest still runs.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
 	seconds := 0.0
-	for s.replaced < *turnovers**entries && seconds < s.budget {
+	for s.replaced < *turnovers**entries && seconds < s.budget && ctx.Err() == nil {
 		o, err := s.run(step{Remove: b.ring(s.replaced, batch), Add: b.ring(s.replaced+*entries, batch)})
 		if err != nil {
 			fmt.Printf("%-11s failed after %d replacements: %v\n", s.name, s.replaced, err)
@@ -114,6 +120,9 @@ func (b *benchmark) turnOver(s *subject) {
 			return
 		}
 		seconds, s.replaced = seconds+o.Seconds, s.replaced+batch
+		if s.replaced%*entries == 0 {
+			log.Printf("%s: turnover %d", s.name, s.replaced / *entries)
+		}
 	}
 	fmt.Printf("%-11s %4.0f µs a replacement, %.2f turnovers\n", s.name, seconds*1e6/float64(s.replaced), float64(s.replaced)/float64(*entries))
 }
@@ -121,7 +130,7 @@ func (b *benchmark) turnOver(s *subject) {
 // score is how an index did with one beam.
 type score struct {
 	beam    int
-	recall  float64
+	recall  string
 	seconds float64
 }
 
@@ -152,10 +161,10 @@ func (b *benchmark) search() {
 			}
 		}
 	}
-	fmt.Printf("\n%-11s %5s %9s %9s\n", "", "beam", "recall@1", "µs")
+	fmt.Printf("\n%-11s %5s %9s %9s %9s %9s\n", "", "beam", "recall@1", "or tied", "if close", "µs")
 	for _, s := range b.subjects {
 		for _, score := range scores[s] {
-			fmt.Printf("%-11s %5d %9.4f %9.1f\n", s.name, score.beam, score.recall, score.seconds*1e6/queries)
+			fmt.Printf("%-11s %5d %s %9.1f\n", s.name, score.beam, score.recall, score.seconds*1e6/queries)
 		}
 	}
 	fmt.Println()
@@ -176,12 +185,26 @@ func (b *benchmark) fullScan(ids []int) []int {
 	return nearest
 }
 
-func (b *benchmark) recall(found, nearest []int) float64 {
-	hits := 0
+// recall formats three shares: of all queries, those that found the nearest
+// vector; those that found it or one tied with it; and the latter among the
+// queries whose nearest is close enough for a cache to consider.
+func (b *benchmark) recall(found, nearest []int) string {
+	const tie, near = 0.001, 0.8
+	var exact, tied, closeTied, closeAll float64
 	for q, id := range found {
-		if id == nearest[q] {
-			hits++
-		}
+		best := kernel.DotFloat(b.vectors[q], b.vectors[nearest[q]])
+		good := count(id >= 0 && kernel.DotFloat(b.vectors[q], b.vectors[id]) > best-tie)
+		exact += count(id == nearest[q])
+		tied += good
+		closeTied += good * count(best >= near)
+		closeAll += count(best >= near)
 	}
-	return float64(hits) / queries
+	return fmt.Sprintf("%9.4f %9.4f %9.4f", exact/queries, tied/queries, closeTied/closeAll)
+}
+
+func count(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
 }
