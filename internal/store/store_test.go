@@ -128,7 +128,7 @@ func TestFullQueueDropsPutsAndTheirOlderValues(t *testing.T) {
 	stuck := make(chan error)
 	s.enqueue(change{done: stuck})
 	s.enqueue(change{done: stuck})
-	<-stuck
+	must(t, <-stuck)
 	value := make([]byte, MaxValue)
 	for range maxQueue/MaxValue + 1 {
 		s.Put(Entries, []byte("filler"), value)
@@ -136,7 +136,7 @@ func TestFullQueueDropsPutsAndTheirOlderValues(t *testing.T) {
 	s.Put(Entries, []byte("replaced"), value)
 	s.Delete(Entries, []byte("deleted"))
 	health := s.Health()
-	<-stuck
+	must(t, <-stuck)
 	wantError(t, health, errBehind)
 	must(t, s.Commit(Invalidations, []byte("tag"), value))
 	wantValue(t, s, Entries, "replaced", "")
