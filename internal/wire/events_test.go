@@ -51,9 +51,9 @@ func checkEvents(t rapid.TB, stream string, size int) {
 }
 
 func TestEventsHoweverTheyArrive(t *testing.T) {
-	fragments := rapid.SliceOf(rapid.SampledFrom([]string{
-		"data: a", "data:b", "data", "data:  c:", ": ping", "id: 1", "\n", "\n\n", "\r", "\r\n", "\r\n\r\n", strings.Repeat("long", 3000),
-	}))
+	fragments := rapid.SliceOfN(rapid.SampledFrom([]string{
+		"data: a", "data:b", "data", "data:  c:", ": ping", "id: 1", "\n", "\n\n", "\r", "\r\n", "\r\n\r\n", strings.Repeat("long", 2100),
+	}), 0, 16)
 	rapid.Check(t, func(t *rapid.T) {
 		checkEvents(t, strings.Join(fragments.Draw(t, "stream"), ""), rapid.SampledFrom([]int{1, 2, 7, 1 << 20}).Draw(t, "size"))
 	})

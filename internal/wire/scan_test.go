@@ -102,10 +102,13 @@ func TestLimits(t *testing.T) {
 	if err := d.parse(nested(MaxDepth)); err != nil {
 		t.Errorf("at the depth limit: %v", err)
 	}
-	d.tokens = make([]token, 0, MaxValues)
+	// Starting just short of the limit saves scanning millions of values.
+	full := document{src: []byte("[0,0]"), canonical: make([]byte, 5), tokens: make([]token, MaxValues-2, MaxValues)}
+	if full.scanValue(0, 0, 0); full.err == nil || !strings.Contains(full.err.Error(), "values") {
+		t.Errorf("past the limit on values: %v", full.err)
+	}
 	for want, src := range map[string][]byte{
 		"nested": nested(MaxDepth + 1),
-		"values": []byte("[" + strings.Repeat("0,", MaxValues) + "0]"),
 		"larger": make([]byte, MaxSize+1),
 	} {
 		if err := d.parse(src); err == nil || !strings.Contains(err.Error(), want) {
