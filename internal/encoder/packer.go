@@ -24,7 +24,7 @@ func writePack(path string, source *io.SectionReader, stamp digest, s shape) err
 		return err
 	}
 	h := header{Magic: packMagic, Version: packVersion, Stamp: stamp}
-	if h.Source, err = hash(source); err != nil {
+	if h.Source, err = sha256Of(source); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
@@ -126,7 +126,7 @@ func divideColumns(rows, by []float32) {
 	}
 }
 
-func hash(r io.Reader) (digest, error) {
+func sha256Of(r io.Reader) (digest, error) {
 	h := sha256.New()
 	_, err := io.Copy(h, r)
 	return digest(h.Sum(nil)), err
@@ -138,5 +138,5 @@ func hashFile(path string) (digest, error) {
 		return digest{}, err
 	}
 	defer file.Close()
-	return hash(file)
+	return sha256Of(file)
 }

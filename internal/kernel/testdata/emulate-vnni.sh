@@ -16,7 +16,9 @@ mkdir "$work/root" "$work/iso"
 
 export CGO_ENABLED=0
 go test -c -o "$work/root/kernel.test" ./kernel
-tests='/kernel.test -test.v'
+# The garbage collector's own AVX-512 code crashes under Bochs 2.7, even with our assembly off.
+# This setting turns that code off and leaves VNNI on.
+tests='export GODEBUG=cpu.avx512bw=off; /kernel.test -test.v -test.skip Emulated'
 if [ -n "$model" ]; then
 	go test -c -o "$work/root/encoder.test" ./encoder
 	cp -r encoder/testdata "$work/root"

@@ -30,11 +30,11 @@ const (
 // TileRows is the most rows that a matrix kernel keeps in registers.
 const TileRows = 6
 
-// GELU(x) is max(x, 0) + p(min(|x|, GELULimit)) to within 1.2e-4, where p has the coefficients
-// GELU, highest power first: a minimax fit of -t*Φ(-t).
+// GELULimit is the magnitude beyond which GELU(x) is taken to be max(x, 0).
 const GELULimit = 4
 
-// GELU is described at GELULimit.
+// GELU is a minimax fit of GELU(x) - max(x, 0) as a polynomial in |x|, highest power first, with an
+// error of about 1e-4.
 var GELU = []float32{
 	-5.72620756e-05, 0.00158312034, -0.0162282553, 0.0797535598, -0.183636983,
 	0.0900911601, 0.365274137, -0.495221345, -0.000111054764,

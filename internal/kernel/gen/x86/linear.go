@@ -17,24 +17,30 @@ type isa struct {
 	spec   Spec
 	size   int // of a vector, in bytes
 	offset int // of the block's field that a sum starts from
-	// accumulate adds to sum the products of activations x and weights w. It may overwrite spare.
-	accumulate func(x, w, spare, sum Register)
+	// accumulate adds the products of x with two vectors of weights to two sums. It may overwrite
+	// x and spare.
+	accumulate func(x, left, right, spare Register, sums []Register)
 	widen      func(sum Register)
 }
 
 var avx2 = isa{
 	name: "linearVector", spec: S256, size: 32, offset: shape.HalfOffsets,
-	accumulate: func(x, w, spare, sum Register) {
-		VPMADDUBSW(x, w, spare)
-		VPADDW(spare, sum, sum)
+	accumulate: func(x, left, right, spare Register, sums []Register) {
+		VPMADDUBSW(x, left, spare)
+		VPMADDUBSW(x, right, x)
+		VPADDW(spare, sums[0], sums[0])
+		VPADDW(x, sums[1], sums[1])
 	},
 	widen: func(sum Register) { VPMADDWD(wordOnes(), sum, sum) },
 }
 
 var vnni = isa{
 	name: "linearVNNI", spec: S512, size: 64, offset: shape.Offset,
-	accumulate: func(x, w, _, sum Register) { VPDPBUSD(x, w, sum) },
-	widen:      func(Register) {},
+	accumulate: func(x, left, right, _ Register, sums []Register) {
+		VPDPBUSD(x, left, sums[0])
+		VPDPBUSD(x, right, sums[1])
+	},
+	widen: func(Register) {},
 }
 
 func linear(set isa) {
@@ -79,19 +85,26 @@ func linear(set isa) {
 			for i, sum := range sums {
 				VPBROADCASTD(at(block, i/2*shape.BlockSize+set.offset), sum)
 			}
-			for line := range shape.PanelBlock / shape.Line {
-				VMOVUPS(weights(0, line*shape.Line), left)
-				VMOVUPS(weights(1, line*shape.Line), right)
-				for range panels {
-					PREFETCHT0(at(ahead, 0))
-					ADDQ(pace, ahead)
+			// Four lines at a time measured faster than all sixteen.
+			quarters := GP64()
+			MOVQ(U32(4), quarters)
+			repeat(fmt.Sprint("quarter", height), quarters, func() {
+				for line := range 4 {
+					VMOVUPS(weights(0, line*shape.Line), left)
+					VMOVUPS(weights(1, line*shape.Line), right)
+					for range panels {
+						PREFETCHT0(at(ahead, 0))
+						ADDQ(pace, ahead)
+					}
+					for r := range height {
+						VBROADCASTSS(at(block, r*shape.BlockSize+4*line), input)
+						set.accumulate(input, left, right, spare, sums[2*r:])
+					}
 				}
-				for r := range height {
-					VBROADCASTSS(at(block, r*shape.BlockSize+4*line), input)
-					set.accumulate(input, left, spare, sums[2*r])
-					set.accumulate(input, right, input, sums[2*r+1])
-				}
-			}
+				ADDQ(U32(4*shape.Line), w)
+				ADDQ(U8(shape.BlockLen/4), block)
+			})
+			SUBQ(U8(shape.BlockLen), block)
 			for r := range height {
 				VBROADCASTSS(at(block, r*shape.BlockSize+shape.Scale), input)
 				for side, sum := range sums[2*r:][:2] {
@@ -101,7 +114,6 @@ func linear(set isa) {
 					VMOVUPS(sum, total(r, side))
 				}
 			}
-			ADDQ(U32(shape.PanelBlock), w)
 			ADDQ(blockStep, block)
 		})
 		scales, biases := v[:2], v[2:4]
