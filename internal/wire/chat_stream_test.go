@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -22,7 +23,7 @@ const stop = `{"id":"c","choices":[{"index":0,"delta":{},"finish_reason":"stop"}
 func assemble(t rapid.TB, stream string) (*Answer, []Event, error) {
 	t.Helper()
 	events, err := readEvents(strings.NewReader(stream))
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}
 	assembler := Chat.NewAssembler()

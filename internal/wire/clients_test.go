@@ -78,7 +78,7 @@ func TestGoOpenAIReadsReplays(t *testing.T) {
 		}
 		last = chunk
 	}
-	if err != io.EOF || got != [2]string{"hm" + a.Text() + "stop", `f{"a":1}g{}tool_calls`} || last.Usage.TotalTokens != 15 {
+	if !errors.Is(err, io.EOF) || got != [2]string{"hm" + a.Text() + "stop", `f{"a":1}g{}tool_calls`} || last.Usage.TotalTokens != 15 {
 		t.Errorf("got %q, %+v, %v", got, last, err)
 	}
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -48,9 +49,9 @@ func (r *EventReader) Next() (Event, error) {
 		case r.err == nil:
 			r.fill()
 			continue
-		case r.err == io.EOF && n > 0 && pending[n-1] == '\n':
+		case errors.Is(r.err, io.EOF) && n > 0 && pending[n-1] == '\n':
 			return r.take(n, "\n"), nil
-		case r.err == io.EOF && n > 0:
+		case errors.Is(r.err, io.EOF) && n > 0:
 			return r.take(n, "\n\n"), nil
 		}
 		if r.pooled != nil {

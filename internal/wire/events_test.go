@@ -45,7 +45,7 @@ func checkEvents(t rapid.TB, stream string, size int) {
 		}
 	}
 	supplied, intact := strings.CutPrefix(raw.String(), stream)
-	if err != io.EOF || !slices.Equal(got, want) || !intact || !strings.HasPrefix("\n\n", supplied) {
+	if !errors.Is(err, io.EOF) || !slices.Equal(got, want) || !intact || !strings.HasPrefix("\n\n", supplied) {
 		t.Fatalf("%q in reads of %d: got %q from %q (%v), want %q", stream, size, got, raw.String(), err, want)
 	}
 }

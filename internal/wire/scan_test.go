@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -39,7 +40,7 @@ func checkAgainstJSONText(t rapid.TB, src []byte) {
 	dec := jsontext.NewDecoder(bytes.NewReader(src))
 	for i := uint32(0); ; {
 		tok, err := dec.ReadToken()
-		if err == io.EOF && int(i) == len(d.tokens) {
+		if errors.Is(err, io.EOF) && int(i) == len(d.tokens) {
 			return
 		}
 		if tok.Kind() == '}' || tok.Kind() == ']' {
