@@ -79,7 +79,7 @@ func TestStream(t *testing.T) {
 	withUsage.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
 	pieces, usage, err := stream(t.Context(), client, withUsage)
 	want := []string{"assistant", "hm", "a", " b", " 你好世", "界", "c1f", `{"a":`, " 1}", "tool_calls"}
-	if err != io.EOF || !slices.Equal(pieces, want) {
+	if !errors.Is(err, io.EOF) || !slices.Equal(pieces, want) {
 		t.Fatalf("got %q, %v", pieces, err)
 	}
 	if in, out := p.Billed(); usage.PromptTokens != in || usage.CompletionTokens != out || usage.PromptTokensDetails.CachedTokens != 2 {
