@@ -41,6 +41,10 @@ func (chat) AppendError(dst []byte, status int, code, message string) []byte {
 	return fmt.Appendf(dst, `{"error":{"message":%s,"type":%s,"param":null,"code":%s}}`, quote(message), quote(kind), quote(code))
 }
 
+func (c chat) AppendErrorEvent(dst []byte, status int, code, message string) []byte {
+	return append(c.AppendError(append(dst, "data: "...), status, code, message), "\n\n"...)
+}
+
 // AddModels returns a /v1/models body with the names that it lacks put first.
 // If list is nil, or no such body, the result holds the names alone.
 func AddModels(list []byte, names []string) []byte {

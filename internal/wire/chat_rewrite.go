@@ -29,7 +29,7 @@ func (chat) Rewrite(r *Request, e Edits) []byte {
 		mainCap = oldCapField
 	}
 
-	var hasModel, hasCap, hasOptions, keptAny bool
+	var hasModel, hasEffort, hasCap, hasOptions, keptAny bool
 	var previous span
 	for key, v := range root.members() {
 		name := string(key.text())
@@ -60,6 +60,9 @@ func (chat) Rewrite(r *Request, e Edits) []byte {
 		case name == "model" && e.Model != "":
 			hasModel = true
 			w.setString(v, e.Model)
+		case name == "reasoning_effort" && e.Effort != "":
+			hasEffort = true
+			w.setString(v, e.Effort)
 		case name == "stream_options" && w.AskUsage:
 			hasOptions = true
 			w.askUsage(v)
@@ -70,6 +73,9 @@ func (chat) Rewrite(r *Request, e Edits) []byte {
 
 	if e.Model != "" && !hasModel && w.add(root, "model") {
 		w.out = appendString(w.out, e.Model)
+	}
+	if e.Effort != "" && !hasEffort && w.add(root, "reasoning_effort") {
+		w.out = appendString(w.out, e.Effort)
 	}
 	if e.CapTokens > 0 && !hasCap && w.add(root, cmp.Or(e.TokenField, newCapField)) {
 		w.out = strconv.AppendInt(w.out, int64(e.CapTokens), 10)
@@ -139,4 +145,28 @@ func (w *rewriter) replaceTexts(v value, reachedBy string) {
 			w.replaceTexts(member, textPaths[reachedBy][i])
 		}
 	}
+}
+
+// ReplaceStrings applies replace to every string value of a JSON text of any shape.
+func ReplaceStrings(body []byte, replace func(string) string) ([]byte, error) {
+	d, err := open(body)
+	defer d.close()
+	if err != nil {
+		return nil, err
+	}
+	w := rewriter{splicer: splicer{src: body}}
+	var walk func(value)
+	walk = func(v value) {
+		if v.kind() == '"' {
+			w.setString(v, replace(string(v.text())))
+		}
+		for _, element := range v.elements() {
+			walk(element)
+		}
+		for _, member := range v.members() {
+			walk(member)
+		}
+	}
+	walk(d.root())
+	return w.finish(), nil
 }

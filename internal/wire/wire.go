@@ -33,6 +33,8 @@ type Dialect interface {
 	AppendEvent(dst []byte, e Event, id string, withUsage bool) []byte
 	// AppendError appends an error body that the SDKs understand.
 	AppendError(dst []byte, status int, code, message string) []byte
+	// AppendErrorEvent appends the same as an event, to end a stream that failed.
+	AppendErrorEvent(dst []byte, status int, code, message string) []byte
 }
 
 // Chat is the Chat Completions API.
@@ -110,6 +112,7 @@ type Edits struct {
 	CapTokens  int      // lower or add the output cap
 	TokenField string   // spell the cap "max_tokens" or "max_completion_tokens"
 	Drop       []string // top-level parameters that the model refuses
+	Effort     string   // set the reasoning effort
 	// Text, when set, replaces each message's texts and tool-call arguments.
 	Text func(string) string
 }
@@ -165,4 +168,12 @@ type Assembler interface {
 	// Generated returns the bytes of text generated so far, from which to
 	// estimate the cost of a cut call.
 	Generated() int
+}
+
+// Param returns the JSON text of a top-level parameter, or "" if there is none.
+func (r *Request) Param(name string) string {
+	if v := r.doc.root().get(name); v.exists() {
+		return string(v.raw())
+	}
+	return ""
 }
