@@ -23,6 +23,9 @@ const (
 	Audit    Outcome = "audit"    // Sooner's own call to check a hit
 )
 
+// Outcomes lists those that a caller's request can have.
+var Outcomes = []Outcome{Exact, Semantic, Joined, Small, Large, Direct, Computed, Refused}
+
 // Hit reports whether the outcome needed no call of its own.
 func (o Outcome) Hit() bool { return o == Exact || o == Semantic || o == Joined }
 
@@ -38,6 +41,7 @@ type Decision struct {
 	Route    string `json:"route,omitempty"`
 	Model    string `json:"model,omitempty"` // on a hit, the one that would have been called
 	Upstream string `json:"upstream,omitempty"`
+	Label    string `json:"label,omitempty"` // the caller's own tier, such as "free" or "pro"
 	Status   int    `json:"status"`
 	Error    string `json:"error,omitempty"` // why the caller got no whole answer
 
@@ -45,6 +49,14 @@ type Decision struct {
 	Similarity float64  `json:"similarity,omitempty"` // of the nearest stored question
 	Nearest    string   `json:"nearest,omitempty"`    // that question
 
+	// Question is the last user text, cut to 2 KB. It is set only when prompts may be logged.
+	Question string `json:"question,omitempty"`
+	// PromptTokens is the length of the context, as billed or else as estimated.
+	PromptTokens int `json:"prompt_tokens,omitempty"`
+	// Traceparent is the caller's W3C trace context.
+	Traceparent string `json:"traceparent,omitempty"`
+
+	Streamed   bool `json:"streamed,omitempty"`
 	Passed     bool `json:"passed,omitempty"`    // forwarded unread: no cache, route or token count applies
 	Stored     bool `json:"stored,omitempty"`    // its answer went into the cache
 	Stale      bool `json:"stale,omitempty"`     // an expired answer stood in for a failed call
@@ -61,6 +73,10 @@ type Decision struct {
 	Stages     Stages        `json:"stages"`
 	FirstToken time.Duration `json:"first_token"` // to the first generated delta; Total for a plain reply
 	Total      time.Duration `json:"total"`
+	// Steps are the app's own. They lie outside Stages and Total.
+	Steps []Step `json:"steps,omitempty"`
+	// UserFirstToken is the wait that a front end saw, if it has reported one.
+	UserFirstToken time.Duration `json:"user_first_token,omitempty"`
 
 	Tokens Tokens `json:"tokens"` // billed
 	Cost   Money  `json:"cost"`
@@ -76,6 +92,14 @@ type Decision struct {
 	PrefixSaved Money `json:"prefix_saved"`
 
 	Shadow *Shadow `json:"shadow,omitempty"`
+}
+
+// A Step is a piece of the app's own work on a request, such as retrieval or a tool call.
+type Step struct {
+	Name string `json:"name"`
+	// Start counts from the decision's Time, so it is negative for work done before the request.
+	Start time.Duration `json:"start"`
+	Took  time.Duration `json:"took"`
 }
 
 // Savings is what the caches saved. On a miss the look-up's time counts against it, as does the

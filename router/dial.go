@@ -1,0 +1,108 @@
+package router
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"github.com/sooner-llm/sooner/internal/account"
+	"github.com/sooner-llm/sooner/internal/upstream"
+	"github.com/sooner-llm/sooner/internal/wire"
+)
+
+// dial calls the places in order, and returns the response with the place that it came from.
+func (r *Router) dial(x *exchange) (*upstream.Response, *place, error) {
+	plan := upstream.Plan{
+		Transport: r.transport, Dialect: x.dialect, Stream: x.req.Stream,
+		Timeouts: upstream.Timeouts(x.route.Timeouts), Retries: *x.set.Retries, Hedge: x.route.HedgeAfter, Priority: x.route.priority,
+	}
+	plan.Deadline, _ = x.ctx.Deadline()
+	for {
+		plan.Targets = make([]upstream.Target, len(x.places))
+		for i := range x.places {
+			plan.Targets[i] = x.targetAt(&x.places[i])
+		}
+		res, err := upstream.Call(x.flight.ctx, plan)
+		at := &x.places[0]
+		if failure, ok := errors.AsType[*upstream.Error](err); ok {
+			x.noteAttempts(&failure.Report, at)
+			return nil, at, err
+		}
+		at = &x.places[res.Target]
+		x.noteAttempts(&res.Report, at)
+		// Some servers refuse to be asked for a stream's usage. The caller never asked for it.
+		if !at.asksUsage || res.Status/100 != 4 || !wire.RefusesUsageOption(res.Body) {
+			return res, at, nil
+		}
+		res.Close()
+		at.provider.noUsageOption.Store(true)
+	}
+}
+
+func (x *exchange) targetAt(at *place) upstream.Target {
+	at.asksUsage = x.req.Stream && !x.req.WantsUsage && !at.provider.noUsageOption.Load()
+	edits := wire.Edits{AskUsage: at.asksUsage}
+	if x.route.classifier != nil {
+		edits.Model, edits.CapTokens, edits.TokenField = at.model, x.route.MaxTokens, at.facts.TokenField
+		if edits.TokenField == "" && edits.CapTokens > 0 {
+			edits.TokenField = "max_tokens" // the spelling that Ollama reads, and other unknown servers too
+		}
+		edits.Drop, edits.Effort = at.facts.Translate(x.demand)
+	}
+	body := sync.OnceValue(func() []byte { return x.dialect.Rewrite(x.send, edits) })
+	return upstream.Target{
+		Endpoint: at.replica.Endpoint, Model: at.model, LastResort: at.tier != x.choice.Tier,
+		Request: func(ctx context.Context) (*http.Request, error) {
+			req, err := http.NewRequestWithContext(ctx, http.MethodPost, x.urlAt(at.provider, at.replica), bytes.NewReader(body()))
+			if err == nil {
+				req.Header = x.forwardHeader(at.provider)
+				req.Header["Content-Type"] = []string{"application/json"}
+			}
+			return req, err
+		},
+	}
+}
+
+// urlAt returns the request's URL at a replica. The caller's query may hold a key, so it goes to the
+// default upstream alone.
+func (x *exchange) urlAt(p *provider, at *replica) string {
+	u := *at.base
+	switch {
+	case !p.home && x.dialect != nil:
+		u.Path += chatPath
+	case u.RawQuery != "" && x.query != "":
+		u.Path, u.RawQuery = u.Path+x.path, u.RawQuery+"&"+x.query
+	default:
+		u.Path, u.RawQuery = u.Path+x.path, cmp.Or(u.RawQuery, x.query)
+	}
+	return u.String()
+}
+
+// noteAttempts enters a call's times, where it ended, and what its lost attempts cost.
+func (x *exchange) noteAttempts(report *upstream.Report, at *place) {
+	d := &x.d
+	x.spend(account.Retry, report.Retry)
+	x.spend(account.Queue, report.Queue)
+	x.spend(account.DNS, report.DNS)
+	x.spend(account.Connect, report.Connect)
+	x.spend(account.TLS, report.TLS)
+	d.Calls += len(report.Attempts)
+	d.Model, d.Upstream = at.model, at.replica.Name()
+	if d.Outcome != account.Audit {
+		d.Outcome = cmp.Or(account.Outcome(at.tier), account.Direct)
+	}
+	if at.tier != x.choice.Tier && !d.Fallback {
+		d.Fallback = true
+		x.note(fmt.Sprintf("fallback: the %s model failed", x.choice.Tier))
+		x.withhold("a fallback")
+	}
+	for _, attempt := range report.Attempts {
+		if attempt.Billable {
+			x.chargeLost(&x.places[attempt.Target], attempt.Generated)
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package router
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/sooner-llm/sooner/internal/access"
+	"github.com/sooner-llm/sooner/internal/account"
+	"github.com/sooner-llm/sooner/internal/wire"
+	"github.com/sooner-llm/sooner/invalidate"
+	"github.com/sooner-llm/sooner/policy"
+	"github.com/sooner-llm/sooner/prefix"
+	"github.com/sooner-llm/sooner/semcache"
+)
+
+// An exchange is one request on its way through the pipeline. One goroutine uses it at a time: the
+// caller's, and from the launch of its upstream call that call's.
+type exchange struct {
+	router *Router
+	set    *settings
+	ctx    context.Context
+	opt    Options
+	guest  bool
+	origin
+
+	// Set by identify.
+	req, send  *wire.Request // as it came, and as the guardrails left it
+	route      *route
+	credential prefix.Key
+	key, scope prefix.Key
+	question   []byte // nil if the semantic layer must keep out
+	need       invalidate.Need
+	stamp      invalidate.Stamp // of the entry that it may store
+	mayHit     bool
+	mayStore   bool
+
+	// Set on a miss.
+	flight   *flight // the one that it leads
+	launched bool
+	embedded *semcache.Question
+	trail    *prefix.Trail
+	demand   policy.Demand
+	choice   policy.Choice
+	places   []place
+	held     *hit // what shadow mode did not serve
+
+	d           Decision
+	began, last time.Time
+}
+
+// origin is where a request over HTTP came from and is going.
+type origin struct {
+	dialect     wire.Dialect
+	header      http.Header
+	home        *provider
+	path, query string      // below the upstream's base URL
+	out         http.Header // the response's, for the caller's goroutine alone
+}
+
+func (r *Router) newExchange(ctx context.Context) *exchange {
+	now := time.Now()
+	x := &exchange{router: r, set: r.settings.Load(), ctx: ctx, opt: optionsOf(ctx), guest: access.IsGuest(ctx), began: now, last: now}
+	x.d.Time = r.cache.now()
+	return x
+}
+
+// lap charges the time since the last lap to a stage, so that the stages add up to the total.
+func (x *exchange) lap(stage account.Stage) {
+	now := time.Now()
+	x.d.Stages[stage] += now.Sub(x.last)
+	x.last = now
+}
+
+// spend charges a time that was measured elsewhere, ahead of the next lap.
+func (x *exchange) spend(stage account.Stage, took time.Duration) {
+	x.d.Stages[stage] += took
+	x.last = x.last.Add(took)
+}
+
+func (x *exchange) elapsed() time.Duration { return x.last.Sub(x.began) }
+
+// note adds to the decision's reason.
+func (x *exchange) note(reason string) {
+	if x.d.Reason != "" {
+		reason = x.d.Reason + "; " + reason
+	}
+	x.d.Reason = reason
+}
+
+// bypass keeps the request out of both caches.
+func (x *exchange) bypass(reason string) {
+	x.mayHit, x.mayStore, x.question = false, false, nil
+	x.note("not cached: " + reason)
+}
+
+// withhold keeps the answer from being stored.
+func (x *exchange) withhold(reason string) {
+	if x.mayStore {
+		x.mayStore = false
+		x.note("not stored: " + reason)
+	}
+}
+
+func (x *exchange) streams() bool { return x.req != nil && x.req.Stream }
+
+// record closes the decision and hands it to whoever listens.
+func (x *exchange) record() {
+	d := &x.d
+	d.Total = x.elapsed()
+	d.FirstToken = cmp.Or(d.FirstToken, d.Total)
+	if x.route != nil {
+		d.Route, d.OverBudget = x.route.name, x.route.budget.Exceeded(d.FirstToken, d.Total)
+	}
+	x.router.books.Record(d)
+	if tab, ok := x.ctx.Value(tabKey{}).(*tab); ok {
+		tab.add(d)
+	}
+	if x.set.OnDecision != nil {
+		x.set.OnDecision(*d)
+	}
+	if x.opt.OnDecision != nil {
+		x.opt.OnDecision(*d)
+	}
+}

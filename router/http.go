@@ -1,0 +1,170 @@
+package router
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sooner-llm/sooner/internal/upstream"
+	"github.com/sooner-llm/sooner/internal/wire"
+)
+
+// maxBody limits a request that Sooner reads. Providers take about half as much.
+const maxBody = 100 << 20
+
+// ServeHTTP serves the provider's API under /v1/.
+func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	x := r.newExchange(req.Context())
+	x.home, x.path, x.out = x.set.home, belowV1(req.URL.Path), w.Header()
+	rep, onward := r.receive(x, req)
+	switch {
+	case onward != nil:
+		r.proxy(x, w, onward)
+	case rep.err != nil:
+		w.WriteHeader(upstream.StatusCancelled)
+	case rep.stream != nil:
+		writeStream(w, req, rep)
+	default:
+		x.out["Content-Length"] = []string{strconv.Itoa(len(rep.body))}
+		w.WriteHeader(rep.status)
+		_, _ = w.Write(rep.body) // the caller has left
+	}
+}
+
+func writeStream(w http.ResponseWriter, req *http.Request, rep *reply) {
+	defer rep.stream.Close()
+	w.Header()["X-Accel-Buffering"] = []string{"no"} // nginx would hold the tokens back
+	w.WriteHeader(rep.status)
+	control := http.NewResponseController(w)
+	for {
+		events, err := rep.stream.next()
+		if _, gone := w.Write(events); gone != nil || err == io.EOF { //nolint:errorlint // next returns it bare
+			return
+		}
+		_ = control.Flush() // a writer that cannot flush still gets everything
+		if err != nil {
+			// A stream that closes cleanly looks whole to the SDKs. Only a server recovers this panic.
+			if req.Context().Value(http.ServerContextKey) != nil {
+				panic(http.ErrAbortHandler)
+			}
+			return
+		}
+	}
+}
+
+// RoundTrip makes the router the transport of an [http.Client]. As from a proxy, an upstream that
+// cannot be reached is a response with status 502.
+func (r *Router) RoundTrip(req *http.Request) (*http.Response, error) {
+	x := r.newExchange(req.Context())
+	x.out = make(http.Header, 8)
+	var err error
+	if x.home, x.path, err = x.set.providers.at(req.URL); err != nil {
+		closeBody(req)
+		return nil, fmt.Errorf("sooner: %w", err)
+	}
+	rep, onward := r.receive(x, req)
+	if onward != nil {
+		return r.pass(x, onward)
+	}
+	closeBody(req)
+	if rep.err != nil {
+		return nil, rep.err
+	}
+	res := x.response(req, rep)
+	if rep.stream != nil {
+		res.Body, res.ContentLength = rep.stream, -1
+		context.AfterFunc(rep.stream.ctx, func() { rep.stream.finish(nil) })
+	}
+	return res, nil
+}
+
+func (x *exchange) response(req *http.Request, rep *reply) *http.Response {
+	return &http.Response{
+		StatusCode: rep.status, Status: strconv.Itoa(rep.status) + " " + http.StatusText(rep.status),
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Request: req,
+		Header: x.out, Body: io.NopCloser(bytes.NewReader(rep.body)), ContentLength: int64(len(rep.body)),
+	}
+}
+
+// receive runs the pipeline on a request. One that the pipeline does not read comes back, to be
+// passed on.
+func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *http.Request) {
+	x.header, x.query = req.Header, req.URL.RawQuery
+	if req.Method == http.MethodPost {
+		x.dialect = wire.ForPath(x.path)
+	}
+	x.d.Passed = x.dialect == nil
+	switch err := x.opt.read(req.Header); {
+	case err != nil:
+		return x.refuse(http.StatusBadRequest, "invalid_header", err), nil
+	case slices.ContainsFunc(req.Header["Via"], func(via string) bool { return strings.Contains(via, r.via) }):
+		return x.refuse(http.StatusLoopDetected, "loop", errors.New("its upstream is Sooner itself: check --upstream and OPENAI_BASE_URL")), nil
+	case strings.Contains(x.path+"/", "/../"):
+		return x.refuse(http.StatusBadRequest, "invalid_path", errors.New("the path leaves the upstream's base URL")), nil
+	case x.dialect == nil:
+		x.note("this endpoint is not cached")
+		return nil, req
+	}
+
+	body, err := readBody(req)
+	if errors.Is(err, errTooLarge) {
+		return x.refuse(http.StatusRequestEntityTooLarge, "too_large", err), nil
+	} else if err != nil {
+		return x.refuse(http.StatusBadRequest, "unreadable_body", err), nil
+	}
+	if rep = r.decide(x, body); rep.unread != nil {
+		x.d.Passed = true
+		x.note("not cached: " + rep.unread.Error())
+		return nil, withBody(req, body)
+	}
+	if !x.launched && rep.stream == nil && x.d.Outcome == OutcomeExact {
+		x.req.Release()
+	}
+	return rep, nil
+}
+
+var errTooLarge = fmt.Errorf("the request is larger than %d MiB", maxBody>>20)
+
+func readBody(req *http.Request) ([]byte, error) {
+	const trusted = 4 << 20 // of a declared length, before the bytes have come
+	switch {
+	case req.Body == nil:
+		return nil, nil
+	case req.ContentLength > maxBody:
+		return nil, errTooLarge
+	case req.ContentLength > 0 && req.ContentLength <= trusted:
+		body := make([]byte, req.ContentLength)
+		_, err := io.ReadFull(req.Body, body)
+		return body, err
+	}
+	body, err := io.ReadAll(io.LimitReader(req.Body, maxBody+1))
+	if len(body) > maxBody {
+		return nil, errTooLarge
+	}
+	return body, err
+}
+
+// withBody returns a copy of a request whose body has been read.
+func withBody(req *http.Request, body []byte) *http.Request {
+	closeBody(req)
+	out := *req
+	out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	out.Body, _ = out.GetBody()
+	out.ContentLength, out.TransferEncoding = int64(len(body)), nil
+	if len(body) == 0 {
+		out.Body = http.NoBody
+	}
+	return &out
+}
+
+func closeBody(req *http.Request) {
+	if req.Body != nil {
+		req.Body.Close()
+	}
+}

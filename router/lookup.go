@@ -1,0 +1,159 @@
+package router
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/sooner-llm/sooner/internal/account"
+	"github.com/sooner-llm/sooner/policy"
+	"github.com/sooner-llm/sooner/semcache"
+)
+
+// A hit is an entry that may answer a request.
+type hit struct {
+	*entry
+	outcome account.Outcome
+	reason  string
+	pairing pairing
+	stale   bool // past its TTL, and standing in for a failed call
+}
+
+func (r *Router) exactHit(x *exchange) *hit {
+	if !x.mayHit {
+		return nil
+	}
+	e := r.cache.get(x.key)
+	valid := r.cache.valid(e, x.need, x.d.Time)
+	x.lap(account.ExactLookup)
+	if !valid {
+		return nil
+	}
+	return x.take(&hit{entry: e, outcome: account.Exact, reason: "identical request"})
+}
+
+// take counts a hit and returns it, unless shadow mode holds it back. The request then goes upstream
+// and stores nothing, so that the cache is left as serving the hit would have left it.
+func (x *exchange) take(h *hit) *hit {
+	x.router.cache.exact.Touch(h.key)
+	if !x.set.Shadow {
+		return h
+	}
+	x.held, x.mayHit, x.mayStore = h, false, false
+	x.d.Shadow = &account.Shadow{Outcome: h.outcome}
+	x.note("shadow mode held back a hit (" + string(h.outcome) + ")")
+	return nil
+}
+
+// embed turns the question into a vector, for the look-up, the classifier and the entry to come.
+func (r *Router) embed(x *exchange) {
+	if x.opt.Strictness == semcache.Off {
+		x.question = nil
+	}
+	cached := x.mayHit || x.mayStore
+	if x.question == nil || !cached {
+		if cached {
+			x.note("no identical request")
+		}
+		return
+	}
+	defer x.lap(account.Embed)
+	sem := r.cache.semantic.Load()
+	if sem == nil {
+		x.note("no identical request; " + r.embedder.whyNot())
+		return
+	}
+	var err error
+	if x.embedded, err = sem.Embed(x.ctx, string(x.question)); errors.Is(err, semcache.ErrTooLong) {
+		x.question = nil
+		x.note("no identical request; too long for the semantic cache (to cache ahead of retrieval, use Answer or /sooner/lookup)")
+	} else if err != nil {
+		x.note("no identical request; semantic cache skipped: " + err.Error())
+	}
+}
+
+func (r *Router) semanticHit(x *exchange) *hit {
+	if x.embedded == nil || !x.mayHit {
+		return nil
+	}
+	asked, now := x.embedded.Text(), r.cache.now()
+	var objection string
+	accept := func(e *entry) bool {
+		switch {
+		case !r.cache.valid(e, x.need, now):
+		case e.tier == policy.Small && x.choice.Tier == policy.Large:
+			objection = "only the small model has answered here"
+		case r.verdicts.barred(asked, e.question):
+			objection = "a hit on the nearest question was reported wrong"
+		default:
+			return true
+		}
+		return false
+	}
+	if e := r.linked(x); e != nil && accept(e) {
+		x.lap(account.Search)
+		x.d.Nearest = e.question
+		return x.take(x.reworded(e, "the judge has linked these questions"))
+	}
+	options := semcache.Options[*entry]{Strictness: x.opt.Strictness, Accept: accept}
+	if x.opt.Strictness == x.set.unlisted.Strictness { // a turn of the dial outranks the raw threshold
+		options.Threshold = x.set.Semantic.Threshold
+	}
+	found := r.cache.semantic.Load().Lookup(x.ctx, x.scope, x.embedded, options)
+	x.spend(account.Verify, found.Verify)
+	x.lap(account.Search)
+	x.d.Similarity, x.d.Nearest = float64(found.Similarity), found.Question
+	switch {
+	case found.Hit:
+		return x.take(x.reworded(found.Value, found.Reason))
+	case !found.Found && objection != "":
+		found.Reason = objection
+	}
+	x.note(found.Reason)
+	return nil
+}
+
+func (x *exchange) reworded(e *entry, reason string) *hit {
+	return &hit{entry: e, outcome: account.Semantic, reason: reason, pairing: x.router.verdicts.pair(x.embedded.Text(), e.question)}
+}
+
+// serve settles the decision on a hit, and shares the hit with any request that has joined.
+func (x *exchange) serve(h *hit) {
+	d := &x.d
+	d.ID, d.Outcome, d.Reason = decisionID{h.stamp.ID, h.pairing}.issue(), h.outcome, h.reason
+	d.Status, d.Stale, d.OtherUser = http.StatusOK, h.stale, false
+	if x.places == nil {
+		d.Model = h.model
+	}
+	if !h.stale {
+		d.Savings, d.Estimated = x.savingsOn(h.entry, x.elapsed()), h.estimated
+	}
+	x.record()
+	if x.flight != nil {
+		x.flight.land(&landing{hit: h})
+	}
+	if h.outcome == account.Semantic {
+		x.router.maybeAudit(x, h)
+	}
+}
+
+// store puts a fresh answer in the cache, if it is whole and good.
+func (x *exchange) store(e *entry) {
+	wantsJSON := x.req != nil && x.req.WantsJSON
+	if flaw := e.answer.Flaw(wantsJSON); flaw != "" {
+		x.withhold(flaw)
+	} else if x.mayStore && policy.HoldsSecret(e.answer.Body) {
+		x.withhold("the answer holds a secret")
+	}
+	if !x.mayStore {
+		return
+	}
+	e.key, e.scope, e.stamp, e.asked, e.grace = x.key, x.scope, x.stamp, x.d.Time, x.route.StaleIfError
+	if !e.answer.ToolCalls && !e.answer.Signed {
+		e.question = string(x.question)
+	}
+	if x.d.Stored = x.router.cache.put(e, x.embedded); !x.d.Stored {
+		x.withhold("invalidated or overtaken on its way, or larger than the cache")
+	} else if e.question != "" && x.embedded == nil {
+		nudge(x.router.embedder.backlog)
+	}
+}

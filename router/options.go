@@ -1,0 +1,165 @@
+package router
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sooner-llm/sooner/internal/configfile"
+	"github.com/sooner-llm/sooner/semcache"
+)
+
+// Options control one request, as the Cache-Control and Sooner-* headers do.
+type Options struct {
+	// NoCache asks the model again and replaces the stored answer. Use it to retry or regenerate.
+	NoCache bool
+	// NoStore keeps the answer out of the cache. A hit is still allowed.
+	NoStore bool
+	// MaxAge refuses older entries.
+	MaxAge time.Duration
+	// TTL is the answer's life, and also refuses older entries.
+	TTL time.Duration
+	// Tags and Version label the answer for invalidation.
+	Tags    []string
+	Version string
+	// Tenant keeps this request's answers apart from those of others with the same key.
+	Tenant     string
+	Strictness semcache.Strictness
+	// OnDecision gets the request's decision, as Config.OnDecision does.
+	OnDecision func(Decision)
+
+	onlyIfCached bool
+}
+
+type optionsKey struct{}
+
+// With returns a context whose requests have the options.
+func With(ctx context.Context, o Options) context.Context {
+	return context.WithValue(ctx, optionsKey{}, &o)
+}
+
+func optionsOf(ctx context.Context) Options {
+	if o, ok := ctx.Value(optionsKey{}).(*Options); ok {
+		return *o
+	}
+	return Options{}
+}
+
+const (
+	maxTags       = 64
+	maxLabelBytes = 256
+)
+
+// read adds the request's headers to the options. They can narrow what the context set, and never
+// undo it.
+func (o *Options) read(header http.Header) error {
+	for name, values := range header {
+		if name != "Cache-Control" && !strings.HasPrefix(name, "Sooner-") {
+			continue
+		}
+		if err := o.readHeader(name, strings.Join(values, ",")); err != nil {
+			return fmt.Errorf("header %.40s: %w", name, err)
+		}
+	}
+	return o.check()
+}
+
+func (o *Options) readHeader(name, value string) error {
+	switch name {
+	case "Cache-Control":
+		return o.readCacheControl(value)
+	case "Sooner-Ttl":
+		ttl, err := configfile.ParseDuration(value)
+		if err == nil && ttl == 0 {
+			return errors.New("a TTL must be above zero; send Cache-Control: no-store to store nothing")
+		}
+		o.TTL = shorter(o.TTL, ttl)
+		return err
+	case "Sooner-Tags":
+		o.Tags = slices.Concat(o.Tags, strings.Split(value, ","))
+	case "Sooner-Version":
+		if o.Version != "" && o.Version != value {
+			return errors.New("it differs from the version that the app has set")
+		}
+		o.Version = value
+	case "Sooner-Tenant":
+		if o.Tenant != "" {
+			value = o.Tenant + "\x00" + value
+		}
+		o.Tenant = value
+	case "Sooner-Strictness":
+		o.Strictness = cmp.Or(o.Strictness, semcache.Strictness(strings.ToLower(value)))
+	default:
+		// Passing over a misspelt Sooner-Tenant or Sooner-Tags would leak or outlive a purge.
+		return errors.New("Sooner knows no such header") //nolint:staticcheck // a proper name
+	}
+	return nil
+}
+
+func (o *Options) readCacheControl(value string) error {
+	for directive := range strings.SplitSeq(strings.ToLower(value), ",") {
+		name, argument, _ := strings.Cut(strings.TrimSpace(directive), "=")
+		switch name {
+		case "no-cache":
+			o.NoCache = true
+		case "no-store":
+			o.NoStore = true
+		case "only-if-cached":
+			o.onlyIfCached = true
+		case "max-age":
+			seconds, err := strconv.ParseUint(strings.Trim(argument, `"`), 10, 31)
+			if err != nil && !errors.Is(err, strconv.ErrRange) {
+				return fmt.Errorf("max-age is %.40q: want whole seconds", argument)
+			}
+			o.MaxAge, o.NoCache = shorter(o.MaxAge, time.Duration(seconds)*time.Second), o.NoCache || seconds == 0
+		}
+	}
+	return nil
+}
+
+// check validates the options and tidies the tags.
+func (o *Options) check() error {
+	if _, err := semcache.ParseStrictness(string(o.Strictness)); err != nil {
+		return err
+	}
+	if o.TTL < 0 || o.MaxAge < 0 {
+		return errors.New("a TTL or maximum age is negative")
+	}
+	var tags []string
+	for _, tag := range o.Tags {
+		if tag = strings.TrimSpace(tag); tag == "" || slices.Contains(tags, tag) {
+			continue
+		}
+		if len(tags) == maxTags {
+			return fmt.Errorf("a request can have at most %d tags", maxTags)
+		}
+		if err := cmp.Or(checkLabel("a tag", tag), unless(!strings.Contains(tag, ","), "a tag cannot hold a comma")); err != nil {
+			return err
+		}
+		tags = append(tags, strings.Clone(tag))
+	}
+	o.Tags, o.Version = tags, strings.TrimSpace(o.Version)
+	return checkLabel("the version", o.Version)
+}
+
+func checkLabel(what, label string) error {
+	if len(label) > maxLabelBytes || !utf8.ValidString(label) {
+		return fmt.Errorf("%s must be UTF-8 text of at most %d bytes", what, maxLabelBytes)
+	}
+	return nil
+}
+
+// shorter returns the shorter of two limits, of which zero is none.
+func shorter[T int | time.Duration](a, b T) T {
+	if a == 0 || b == 0 {
+		return a + b
+	}
+	return min(a, b)
+}

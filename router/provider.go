@@ -1,0 +1,171 @@
+package router
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/sooner-llm/sooner/internal/openaienv"
+	"github.com/sooner-llm/sooner/internal/upstream"
+)
+
+const homeName = "default"
+
+// A provider is an upstream: one key, and one or more servers.
+type provider struct {
+	key      string
+	replicas []*replica
+	// home marks the default upstream, the only one that callers' own keys may reach.
+	home bool
+	// noUsageOption is set once it has refused to be asked for a stream's usage.
+	noUsageOption atomic.Bool
+}
+
+type replica struct {
+	*upstream.Endpoint
+	base *url.URL
+	id   string // the base URL as text
+}
+
+// providers holds the configured upstreams, and those that RoundTrip has been sent to.
+type providers struct {
+	byName    map[string]*provider
+	byURL     map[string]*provider
+	addressed *lru.Cache[string, *provider] // nil when the default upstream is fixed
+	limits    Upstream                      // of the default upstream
+}
+
+func newProviders(c Config) (*providers, error) {
+	home := c.Upstreams[homeName]
+	home.URL, home.APIKey = cmp.Or(c.Upstream, home.URL), cmp.Or(c.APIKey, home.APIKey)
+	ps := &providers{byName: map[string]*provider{}, byURL: map[string]*provider{}, limits: home}
+	// A configured key must not follow a request to wherever it is addressed.
+	if home.URL+home.APIKey+home.APIKeyEnv == "" && home.Replicas == nil {
+		ps.addressed, _ = lru.New[string, *provider](256)
+	}
+	home.URL = cmp.Or(home.URL, openaienv.BaseURL())
+
+	all := map[string]Upstream{}
+	maps.Copy(all, c.Upstreams)
+	all[homeName] = home
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		p, err := newProvider(name, all[name])
+		if err != nil {
+			return nil, fmt.Errorf("upstream %s: %w", name, err)
+		}
+		ps.byName[name] = p
+	}
+	ps.byURL[ps.byName[homeName].replicas[0].id] = ps.byName[homeName]
+	return ps, nil
+}
+
+func newProvider(name string, u Upstream) (*provider, error) {
+	p := &provider{key: strings.TrimSpace(cmp.Or(u.APIKey, os.Getenv(u.APIKeyEnv))), home: name == homeName}
+	urls := slices.DeleteFunc(append([]string{u.URL}, u.Replicas...), func(s string) bool { return s == "" })
+	switch {
+	case p.key == "" && u.APIKeyEnv != "":
+		return nil, errors.New("the variable that api_key_env names is not set")
+	case len(urls) == 0:
+		return nil, errors.New("it has no url")
+	case u.Concurrency < 0 || u.Queue < 0:
+		return nil, errors.New("concurrency or queue is negative")
+	}
+	for _, text := range urls {
+		base, err := parseBaseURL(text)
+		if err != nil {
+			return nil, err
+		}
+		label := name
+		if p.home || name == "" || len(urls) > 1 {
+			label = base.Host
+		}
+		endpoint := upstream.NewEndpoint(label, upstream.Limits{Concurrency: u.Concurrency, Queue: u.Queue})
+		p.replicas = append(p.replicas, &replica{endpoint, base, base.String()})
+	}
+	return p, nil
+}
+
+// parseBaseURL never quotes the URL in an error, since one can hold a key.
+func parseBaseURL(text string) (*url.URL, error) {
+	base, err := url.Parse(strings.TrimSpace(text))
+	switch {
+	case err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "":
+		return nil, errors.New("want a base URL such as https://api.openai.com/v1 or http://localhost:11434/v1")
+	case base.User != nil:
+		return nil, errors.New("the URL holds a password: give it as the API key")
+	case strings.HasSuffix(strings.TrimRight(base.Path, "/"), chatPath):
+		return nil, errors.New("want the base URL, without " + chatPath)
+	}
+	base.Path, base.RawPath = strings.TrimRight(base.Path, "/"), ""
+	return base, nil
+}
+
+// find returns the provider with a name or URL. It is nil for the default one, which can differ from
+// request to request.
+func (ps *providers) find(nameOrURL, key string) (*provider, error) {
+	p := ps.byName[cmp.Or(nameOrURL, homeName)]
+	if p != nil && key != "" {
+		return nil, fmt.Errorf("upstream %s takes its key from its own table", nameOrURL)
+	}
+	if p == nil {
+		if !strings.ContainsAny(nameOrURL, ":/") {
+			return nil, fmt.Errorf("no upstream is named %q", nameOrURL)
+		}
+		fresh, err := newProvider("", Upstream{URL: nameOrURL, APIKey: key})
+		if err != nil {
+			return nil, err
+		}
+		id := fresh.replicas[0].id
+		if p = ps.byURL[id]; p == nil || key != "" && key != p.key || p.home && ps.addressed != nil {
+			p, ps.byURL[id] = fresh, fresh
+		}
+	}
+	if p.home {
+		return nil, nil
+	}
+	return p, nil
+}
+
+// at returns the default upstream for a request that a client addressed to a URL, and the request's
+// path below that upstream's base.
+func (ps *providers) at(u *url.URL) (*provider, string, error) {
+	if ps.addressed == nil {
+		home := ps.byName[homeName]
+		if base := home.replicas[0].base; base.Host == u.Host && strings.HasPrefix(u.Path, base.Path+"/") {
+			return home, u.Path[len(base.Path):], nil
+		}
+		if strings.HasSuffix(u.Path, chatPath) {
+			return home, chatPath, nil
+		}
+		return home, belowV1(u.Path), nil
+	}
+	origin := u.Scheme + "://" + u.Host
+	p, ok := ps.addressed.Get(origin)
+	if !ok {
+		limits := ps.limits
+		limits.URL = origin
+		var err error
+		if p, err = newProvider(homeName, limits); err != nil {
+			return nil, "", err
+		}
+		ps.addressed.Add(origin, p)
+	}
+	return p, u.Path, nil
+}
+
+const chatPath = "/chat/completions"
+
+// belowV1 returns the part of a path that follows the API's base.
+func belowV1(path string) string {
+	if at := strings.Index(path, "/v1/"); at >= 0 {
+		return path[at+len("/v1"):]
+	}
+	return path
+}

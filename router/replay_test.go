@@ -1,0 +1,288 @@
+package router_test
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"math"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/router"
+)
+
+// bothWays runs a test through the handler and through the transport.
+func bothWays(t *testing.T, c router.Config, test func(*testing.T, *rig)) {
+	t.Run("handler", func(t *testing.T) { test(t, newRig(t, c)) })
+	t.Run("transport", func(t *testing.T) {
+		g := newRig(t, c)
+		g.client, g.url = &http.Client{Transport: g.Router}, strings.TrimSuffix(g.up.url, "/v1")
+		test(t, g)
+	})
+}
+
+func TestErrorsAreNotStored(t *testing.T) {
+	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
+		for name, reply := range map[string]sim.Reply{"503": {Status: 503}, "401": {Status: 401}, "200": {Raw: `{"error":{"message":"overloaded"}}`}} {
+			for _, form := range []object{{}, streamed} {
+				body := chat(name, form, object{"seed": len(form)})
+				g.up.always(reply)
+				r := g.send(body)
+				if wantIn(t, r.raw, "error"); r.status != max(reply.Status, 200) || g.decision(r).Error == "" {
+					t.Errorf("%s: status %d, decision %+v", name, r.status, g.decision(r))
+				}
+				g.up.play(nil)
+				wantIn(t, g.want("direct", body).text(), name)
+			}
+		}
+	})
+}
+
+func TestACutStreamIsAnError(t *testing.T) {
+	const chunk = `data: {"id":"x","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":"Half"}}]}` + "\n\n"
+	sse := http.Header{"Content-Type": {"text/event-stream"}}
+	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
+		for name, reply := range map[string]sim.Reply{
+			"dropped":          {Text: strings.Repeat("word ", 20), Cut: true},
+			"closed":           {Raw: chunk, Header: sse},
+			"no finish reason": {Raw: chunk + "data: [DONE]\n\n", Header: sse},
+			"late error":       {Raw: chunk + `data: {"error":{"message":"boom"}}` + "\n\n", Header: sse},
+		} {
+			g.up.always(reply)
+			res, err := g.open(t.Context(), "/v1/chat/completions", chat(name, streamed))
+			g.ok(err)
+			// Some SDKs notice only a broken connection, and others only an error event.
+			if data, err := io.ReadAll(res.Body); err == nil || !strings.Contains(string(data), `"error"`) || strings.Contains(string(data), "[DONE]") {
+				t.Errorf("%s: read %s, %v", name, data, err)
+			}
+			res.Body.Close()
+			g.up.play(nil)
+			g.want("direct", chat(name))
+		}
+	})
+}
+
+func TestFlawedAnswersArePassedOnAndNotStored(t *testing.T) {
+	g := newRig(t, router.Config{})
+	for name, reply := range map[string]sim.Reply{
+		"length": {Text: `{}`, Finish: "length"}, "filter": {Text: `{}`, Finish: "content_filter"}, "empty": {Finish: "stop"}, "not JSON": {Text: `{"a":`},
+	} {
+		g.up.always(reply)
+		for _, form := range []object{{}, streamed, {}} {
+			if r := g.want("direct", chat(name, form, object{"response_format": object{"type": "json_object"}})); r.text() != reply.Text {
+				t.Errorf("%s: got %q", name, r.text())
+			}
+		}
+	}
+}
+
+func TestOneEntryServesBothForms(t *testing.T) {
+	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
+		calls := []sim.ToolCall{{ID: "call_a", Name: "weather", Arguments: `{"city":"北京"}`}, {ID: "call_b", Name: "time", Arguments: `{"zone":"UTC"}`}}
+		g.up.always(sim.Reply{Text: "Let me look 一下.", Reasoning: "Hmm.", ToolCalls: calls})
+		for name, first := range map[string]object{"plain": {}, "streamed": streamed} {
+			g.want("direct", chat(name, first))
+			for _, form := range []object{{}, streamed} {
+				r := g.want("exact", chat(name, form))
+				got := r.Choices[0].Message.ToolCalls
+				if wantIn(t, r.raw, "Hmm."); r.text() != "Let me look 一下." || len(got) != 2 || r.Choices[0].FinishReason != "tool_calls" {
+					t.Fatalf("stored %s: %s", name, r.raw)
+				}
+				for i, call := range calls {
+					if (sim.ToolCall{ID: got[i].ID, Name: got[i].Function.Name, Arguments: got[i].Function.Arguments}) != call {
+						t.Errorf("stored %s: tool call %+v", name, got[i])
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestInterleavedCallsAndUnknownFieldsSurviveARestart(t *testing.T) {
+	g := newRig(t, router.Config{DataDir: t.TempDir()})
+	var raw string
+	for _, choice := range []string{
+		`"delta":{"role":"assistant","reasoning_content":"Think.","novel_in_message":"m"}`,
+		`"delta":{"tool_calls":[{"index":0,"id":"a","type":"function","function":{"name":"f","arguments":"{\"x\""},"extra_content":{"sig":"s"}}]}`,
+		`"delta":{"tool_calls":[{"index":1,"id":"b","type":"function","function":{"name":"g","arguments":"{\"y\""}}]}`,
+		`"delta":{"tool_calls":[{"index":0,"function":{"arguments":":1}"}}]}`,
+		`"delta":{"tool_calls":[{"index":1,"function":{"arguments":":2}"}}]}`,
+		`"delta":{},"finish_reason":"tool_calls","novel_in_choice":7`,
+	} {
+		raw += `data: {"id":"x","object":"chat.completion.chunk","model":"m","novel_on_top":true,"choices":[{"index":0,` + choice + "}]}\n\n"
+	}
+	g.up.always(sim.Reply{Raw: raw + "data: [DONE]\n\n", Header: http.Header{"Content-Type": {"text/event-stream"}}})
+	g.want("direct", chat("go", streamed))
+	g.restart()
+	for _, form := range []object{{}, streamed} {
+		r := g.want("exact", chat("go", form))
+		wantIn(t, r.raw, `"Think."`, `"novel_in_message":"m"`, `"novel_in_choice":7`, `"novel_on_top":true`, `"sig":"s"`)
+		if calls := r.Choices[0].Message.ToolCalls; calls[0].Function.Arguments+calls[1].Function.Arguments != `{"x":1}{"y":2}` {
+			t.Errorf("got %s", r.raw)
+		}
+	}
+}
+
+func TestUsageIsShownOnlyToThoseWhoAsk(t *testing.T) {
+	g := newRig(t, router.Config{})
+	if r := g.want("direct", chat("hi", streamed)); r.Usage.TotalTokens != 0 || g.decision(r).Tokens.Output == 0 || g.decision(r).Estimated {
+		t.Errorf("got %s and %+v", r.raw, g.decision(r))
+	}
+	if r := g.want("exact", chat("hi", streamed, object{"stream_options": object{"include_usage": true}})); r.Usage.TotalTokens == 0 {
+		t.Errorf("got %s", r.raw)
+	}
+
+	g.up.play(func(c sim.Call) sim.Reply {
+		if strings.Contains(string(c.Body), "stream_options") {
+			return sim.Reply{Status: 400, Raw: `{"error":{"message":"unknown field stream_options"}}`}
+		}
+		return sim.Reply{}
+	})
+	if r := g.want("direct", chat("an older server", streamed)); !g.decision(r).Estimated {
+		t.Error("a count that no one gave is not marked as an estimate")
+	}
+}
+
+func TestOneMissAndFourHits(t *testing.T) {
+	g := newRig(t, router.Config{})
+	g.up.always(sim.Reply{FirstToken: 200 * time.Millisecond})
+	body := chat("hi", object{"model": "gpt-6.2-sol"})
+	miss := g.want("direct", body)
+	ids := map[string]bool{miss.ID: true}
+	for range 4 {
+		hit := g.want("exact", body)
+		ids[hit.ID] = true
+		if d, called := g.decision(hit), g.decision(miss); d.LatencySaved+d.Total < 200*time.Millisecond || d.LatencySaved+d.Total > called.Total {
+			t.Errorf("saved %v in %v against a call of %v", d.LatencySaved, d.Total, called.Total)
+		}
+	}
+	s := g.Stats()
+	input, output := g.up.Billed()
+	cost := (2*float64(input) + 10*float64(output)) / 1e6
+	if len(ids) != 5 || s.HitRate != 0.8 || s.Tokens.Input != input || s.Tokens.Output != output || s.TokensSaved.Output != 4*output ||
+		math.Abs(s.Cost.USD-cost) > 1e-12 || math.Abs(s.CostSaved.USD-4*cost) > 1e-12 {
+		t.Errorf("%d ids, %+v", len(ids), s)
+	}
+	if d := g.decision(miss); d.LatencySaved >= 0 {
+		t.Errorf("the miss's look-up saved %v", d.LatencySaved)
+	}
+}
+
+func TestAnUnknownPriceIsNotZero(t *testing.T) {
+	g := newRig(t, router.Config{})
+	g.want("direct", chat("hi"))
+	if d := g.decision(g.want("exact", chat("hi"))); !d.CostSaved.Unknown || d.TokensSaved.Output == 0 || !g.Stats().CostSaved.Unknown {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestFiftyStreamsShareOneCallThatOutlivesItsFirstCaller(t *testing.T) {
+	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
+		held, release := gate(t)
+		const text = "First and then the rest."
+		g.up.always(sim.Reply{Text: text, Gate: held})
+		// begin returns once the first word has come, while the upstream holds back the rest.
+		begin := func(ctx context.Context) *http.Response {
+			res, err := g.open(ctx, "/v1/chat/completions", chat("hi", streamed))
+			g.ok(err)
+			body, seen := bufio.NewReader(res.Body), ""
+			for !strings.Contains(seen, "First") {
+				line, err := body.ReadString('\n')
+				g.ok(err)
+				seen += line
+			}
+			res.Body = struct {
+				io.Reader
+				io.Closer
+			}{io.MultiReader(strings.NewReader(seen), body), res.Body}
+			return res
+		}
+		ctx, hangUp := context.WithCancel(t.Context())
+		first := begin(ctx)
+		defer first.Body.Close()
+		var others []*http.Response
+		for range 49 {
+			others = append(others, begin(t.Context()))
+		}
+		hangUp()
+		time.Sleep(20 * time.Millisecond) // for the hang-up to arrive
+		release()
+		ids := map[string]bool{}
+		for _, res := range others {
+			r := read(res, nil)
+			if ids[r.ID] = true; r.err != nil || r.text() != text || r.outcome != "joined" {
+				t.Fatalf("%s: %q, %v", r.outcome, r.text(), r.err)
+			}
+		}
+		g.want("exact", chat("hi"))
+		g.wantCalls(1)
+		if _, output := g.up.Billed(); len(ids) != 49 || g.Stats().Tokens.Output != output || g.Stats().TokensSaved.Output != 50*output {
+			t.Errorf("%d ids, %+v", len(ids), g.Stats())
+		}
+	})
+}
+
+func TestABurstOfMixedFormsMakesOneCall(t *testing.T) {
+	g := newRig(t, router.Config{Semantic: semantic(t)})
+	g.up.always(sim.Reply{Text: "The one answer.", FirstToken: 20 * time.Millisecond})
+	for round, question := range []string{"How do I export my notes?", "How can I export my notes?"} {
+		var callers sync.WaitGroup
+		for i := range 40 {
+			callers.Go(func() {
+				if r := g.send(chat(question, object{"stream": i%2 == 0})); r.err != nil || r.text() != "The one answer." {
+					t.Errorf("round %d: %s, %v", round, r.raw, r.err)
+				}
+			})
+		}
+		callers.Wait()
+		g.wantCalls(1)
+	}
+}
+
+func TestTheCallEndsWhenItsLastCallerLeaves(t *testing.T) {
+	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
+		held, _ := gate(t)
+		g.up.always(sim.Reply{Gate: held})
+		res, err := g.open(t.Context(), "/v1/chat/completions", chat("hi", streamed))
+		g.ok(err)
+		res.Body.Close()
+		r := result{id: res.Header.Get("Sooner-Id")}
+		g.eventually("the decision", func() bool { return g.decision(r).ID != "" })
+		if d := g.decision(r); !d.Abandoned || !d.Estimated || d.Stored || g.Stats().Failures != 0 {
+			t.Errorf("got %+v", d)
+		}
+	})
+}
+
+func TestOtherEndpointsPassThrough(t *testing.T) {
+	bothWays(t, router.Config{Small: "s", Large: "l"}, func(t *testing.T, g *rig) {
+		g.up.always(sim.Reply{Raw: `{"flagged":false}`, Header: http.Header{"X-Request-Id": {"theirs"}}})
+		r := read(g.open(t.Context(), "/v1/moderations", `{"input": "hi"}`))
+		if call := g.up.last(); r.raw != `{"flagged":false}` || r.header.Get("X-Request-Id") != "theirs" || call.Path != "/v1/moderations" || string(call.Body) != `{"input": "hi"}` {
+			t.Errorf("got %s for %+v", r.raw, call)
+		}
+		wantIn(t, read(g.client.Get(g.url+"/v1/models")).raw, `"auto"`)
+		if s := g.Stats(); s.Requests != 0 || s.Passed != 2 {
+			t.Errorf("they count as %+v", s.Totals)
+		}
+	})
+}
+
+func TestTheTransportGoesWhereRequestsAreAddressed(t *testing.T) {
+	g := newRig(t, router.Config{})
+	g.config.Upstream = ""
+	g.restart()
+	g.client = &http.Client{Transport: g.Router}
+	for _, u := range []*upstream{g.up, newUpstream(t)} {
+		g.url = strings.TrimSuffix(u.url, "/v1")
+		g.want("direct", chat("hi"))
+		g.want("exact", chat("hi"))
+		if u.Count() != 1 || u.last().Path != "/v1/chat/completions" {
+			t.Errorf("%d calls", u.Count())
+		}
+	}
+}

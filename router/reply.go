@@ -1,0 +1,147 @@
+package router
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sooner-llm/sooner/internal/account"
+	"github.com/sooner-llm/sooner/internal/wire"
+)
+
+// A reply is the pipeline's answer. Its headers are in the exchange.
+type reply struct {
+	status int
+	body   []byte
+	stream *rider
+	err    error // the caller's context ended first
+	unread error // the body could not be read, and is to be passed on as it is
+}
+
+const eventStream = "text/event-stream; charset=utf-8"
+
+func jsonHeader() http.Header { return http.Header{"Content-Type": {"application/json"}} }
+
+// replay answers from the cache.
+func (x *exchange) replay(h *hit) *reply {
+	x.router.authors.note(x, h.entry)
+	x.serve(h)
+	return x.render(h.answer, h.entry)
+}
+
+// render gives a whole answer in the form asked for, under a response id of its own.
+func (x *exchange) render(answer *wire.Answer, stored *entry) *reply {
+	rep, form := &reply{status: http.StatusOK}, "application/json"
+	if x.req.Stream {
+		rep.body, form = x.dialect.AppendStream(nil, answer, x.d.ID, x.req.WantsUsage), eventStream
+	} else {
+		rep.body = x.dialect.AppendPlain(nil, answer, x.d.ID)
+	}
+	x.writeHeader(&x.d, nil)
+	x.out["Content-Type"] = []string{form}
+	if stored != nil {
+		x.out["Age"] = []string{strconv.Itoa(int(max(x.d.Time.Sub(stored.stamp.Stored), 0) / time.Second))}
+	}
+	return rep
+}
+
+// refuse turns the request down.
+func (x *exchange) refuse(status int, code string, cause error) *reply {
+	x.lap(account.Identify)
+	d := &x.d
+	d.ID, d.Outcome, d.Status = decisionID{entry: x.stamp.ID}.issue(), account.Refused, status
+	d.Reason, d.Error = cause.Error(), cause.Error()
+	x.record()
+	header := jsonHeader()
+	header["X-Should-Retry"] = []string{"false"}
+	x.writeHeader(d, header)
+	return &reply{status: status, body: x.errorBody(status, code, cause)}
+}
+
+func (x *exchange) errorBody(status int, code string, cause error) []byte {
+	return wire.Chat.AppendError(nil, status, code, "sooner: "+cause.Error())
+}
+
+// writeHeader sets the response's headers: the upstream's, if any, and the view of a decision.
+func (x *exchange) writeHeader(d *Decision, upstream http.Header) {
+	maps.Copy(x.out, upstream)
+	// One array backs all the values.
+	values := make([]string, 0, 6)
+	set := func(name, value string) {
+		values = append(values, value)
+		x.out[name] = values[len(values)-1 : len(values) : len(values)]
+	}
+	after := func(name, value string) { // an upstream's own comes first
+		set(name, strings.Join(append(upstream[name][:len(upstream[name]):len(upstream[name])], value), ", "))
+	}
+	set("Sooner-Decision", string(d.Outcome))
+	set("Sooner-Id", d.ID)
+	set("Sooner-Reason", headerText(d.Reason))
+	if d.Complexity != nil {
+		set("Sooner-Complexity", strconv.FormatFloat(*d.Complexity, 'f', 2, 64))
+	}
+	after("Server-Timing", serverTiming(&d.Stages))
+	if d.Outcome != account.Refused {
+		after("Cache-Status", x.cacheStatus(d))
+	}
+}
+
+// cacheStatus follows RFC 9211.
+func (x *exchange) cacheStatus(d *Decision) string {
+	status := "sooner; fwd=miss"
+	switch {
+	case d.Stale:
+		return "sooner; fwd=stale"
+	case d.Outcome == account.Exact:
+		return "sooner; hit"
+	case d.Outcome == account.Semantic:
+		return "sooner; hit; detail=semantic"
+	case d.Outcome == account.Joined:
+		return status + "; collapsed"
+	case x.opt.NoCache:
+		status = "sooner; fwd=request"
+	case !x.mayHit:
+		status = "sooner; fwd=bypass"
+	}
+	if d.Stored {
+		status += "; stored"
+	}
+	return status
+}
+
+func serverTiming(stages *account.Stages) string {
+	text := make([]byte, 0, 256)
+	for name, took := range stages.All {
+		if len(text) > 0 {
+			text = append(text, ", "...)
+		}
+		micros := took.Microseconds()
+		text = strconv.AppendInt(append(append(text, name...), ";dur="...), micros/1000, 10)
+		text = append(text, '.', byte('0'+micros/100%10), byte('0'+micros/10%10), byte('0'+micros%10))
+	}
+	return string(text)
+}
+
+// headerText percent-encodes what a header cannot carry, since a reason may quote a question.
+func headerText(reason string) string {
+	const limit = 300 // characters
+	unfit := func(r rune) bool { return r < ' ' || r > '~' || r == '%' }
+	if len(reason) <= limit && !strings.ContainsFunc(reason, unfit) {
+		return reason
+	}
+	var text strings.Builder
+	for i, r := range []rune(reason) {
+		switch {
+		case i == limit:
+			return text.String() + "..."
+		case unfit(r):
+			text.WriteString(url.PathEscape(string(r)))
+		default:
+			text.WriteRune(r)
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,146 @@
+// Package router puts Sooner between an app and its LLM providers. For each request it checks an
+// exact cache, then a semantic one, and then, if the model is a route such as "auto", chooses a
+// small or a large model.
+//
+// A [Router] is an [http.RoundTripper] for any Go SDK and an [http.Handler], and [Router.Client]
+// is a ready go-openai client. Every request ends in one [Decision].
+package router
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	openai "github.com/sashabaranov/go-openai"
+	"github.com/sooner-llm/sooner/internal/account"
+	"github.com/sooner-llm/sooner/internal/openaienv"
+	"github.com/sooner-llm/sooner/internal/store"
+	"github.com/sooner-llm/sooner/internal/upstream"
+	"github.com/sooner-llm/sooner/prefix"
+)
+
+// A Decision records how one request was answered, what that took and what it saved.
+type Decision = account.Decision
+
+// The outcomes of a [Decision].
+const (
+	OutcomeExact    = account.Exact
+	OutcomeSemantic = account.Semantic
+	OutcomeJoined   = account.Joined
+	OutcomeSmall    = account.Small
+	OutcomeLarge    = account.Large
+	OutcomeDirect   = account.Direct
+	OutcomeComputed = account.Computed
+	OutcomeRefused  = account.Refused
+	OutcomeAudit    = account.Audit
+)
+
+// ErrInvalid marks an error in a method's arguments.
+var ErrInvalid = errors.New("invalid argument")
+
+// A Router runs the pipeline. It is safe for concurrent use.
+type Router struct {
+	settings  atomic.Pointer[settings]
+	transport http.RoundTripper
+	log       *slog.Logger
+	via       string // marks its upstream calls, so that it knows one that comes back
+
+	cache    cache
+	embedder embedderState
+	flights  flights
+	verdicts verdicts
+	warmth   prefix.Warmth
+	authors  authors
+	askers   askers
+	judging  chan struct{} // a slot for each audit in progress
+	books    *account.Books
+
+	sweepSoon  chan struct{}
+	background background
+	close      func() error
+}
+
+// New starts a router. It serves at once: the stored entries and the embedding model load in the
+// background, the model after a download the first time. It fails only on a bad Config. Trouble with
+// the disk or the model leaves it degraded, as [Router.Health] reports.
+func New(c Config) (*Router, error) {
+	set, err := newSettings(c)
+	if err != nil {
+		return nil, err
+	}
+	r := &Router{
+		transport: c.Transport,
+		log:       cmp.Or(c.Logger, slog.Default()),
+		via:       "1.1 sooner-" + rand.Text()[:12],
+		judging:   make(chan struct{}, maxAudits),
+		sweepSoon: make(chan struct{}, 1),
+	}
+	r.settings.Store(set)
+	var own *http.Transport
+	if r.transport == nil {
+		own = upstream.NewTransport()
+		r.transport = own
+	}
+	if r.cache.now = c.Now; c.Now == nil {
+		r.cache.now = time.Now
+	}
+	limit := set.MaxMemory
+	if c.DataDir != "" {
+		limit = min(limit, (set.MaxDisk-diskBase)/diskFactor)
+	}
+	r.books = account.NewBooks(r.cache.now())
+	r.authors = newAuthors()
+	r.cache.disk = &disk{log: r.log}
+	r.verdicts.init(func(key []byte) { r.cache.disk.erase(store.Feedback, key) })
+	r.embedder.init()
+	r.cache.exact = prefix.NewCache[*entry](limit)
+	if c.DataDir != "" {
+		r.cache.disk.open(c.DataDir, &r.cache.ledger, &r.verdicts)
+	}
+
+	r.background.init()
+	loaded := make(chan struct{})
+	r.background.run(func(ctx context.Context) {
+		r.cache.disk.load(ctx, r.cache.restore)
+		close(loaded)
+		r.sweep(ctx)
+	})
+	r.background.run(func(ctx context.Context) { r.runEmbedder(ctx, loaded) })
+	r.close = sync.OnceValue(func() error {
+		r.background.stop()
+		if own != nil {
+			own.CloseIdleConnections()
+		}
+		return r.cache.disk.close()
+	})
+	return r, nil
+}
+
+// Close stops the background work and writes out what is pending. Let requests finish first.
+func (r *Router) Close() error { return r.close() }
+
+// Client returns a go-openai client that calls the default upstream through the router. Its key is
+// OPENAI_API_KEY if that upstream is OpenAI or OPENAI_BASE_URL, unless the Config has one.
+func (r *Router) Client() *openai.Client {
+	base := r.settings.Load().home.replicas[0].base
+	config := openai.DefaultConfig(openaienv.KeyFor(base.String()))
+	config.BaseURL = base.Scheme + "://" + base.Host + base.Path
+	config.HTTPClient = &http.Client{Transport: r}
+	return openai.NewClientWithConfig(config)
+}
+
+// sweep frees dead entries twice a minute, and soon after an invalidation.
+func (r *Router) sweep(ctx context.Context) {
+	for sleep(ctx, 30*time.Second, r.sweepSoon) {
+		began := time.Now()
+		r.cache.sweep()
+		// However often invalidations come, sweeping gets a small share of one core.
+		sleep(ctx, max(100*time.Millisecond, 20*time.Since(began)), nil)
+	}
+}
