@@ -1,0 +1,43 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/sooner-llm/sooner/internal/demo"
+	"github.com/sooner-llm/sooner/router"
+)
+
+type demoCmd struct {
+	Upstream string `placeholder:"URL" help:"Call this provider in place of the simulated one, about ten times. Its key is SOONER_API_KEY."`
+	Small    string `placeholder:"MODEL" help:"The provider's small model."`
+	Large    string `placeholder:"MODEL" help:"The provider's large model."`
+	Embedder string `env:"SOONER_EMBEDDER" placeholder:"MODEL" help:"Embedding model: a Hugging Face name or a folder."`
+	JSON     bool   `help:"Print the decisions and totals as JSON."`
+}
+
+func (c *demoCmd) Run(ctx context.Context) error {
+	config := router.Config{Small: c.Small, Large: c.Large, Semantic: router.Semantic{Model: c.Embedder}}
+	if c.Upstream != "" {
+		if c.Small == "" || c.Large == "" {
+			return errors.New("--upstream needs --small and --large, to name two of its models")
+		}
+		override(&config.Upstream, &config.APIKey, c.Upstream, "SOONER_API_KEY")
+	}
+	out := io.Writer(os.Stdout)
+	if c.JSON {
+		out = io.Discard
+	}
+	d, err := demo.Start(config, out)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	err = d.Play(ctx)
+	if c.JSON {
+		return errors.Join(err, printJSON(map[string]any{"simulated": c.Upstream == "", "steps": d.Steps, "stats": d.Router.Stats()}))
+	}
+	return err
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/sooner-llm/sooner/internal/daemon"
+	"github.com/sooner-llm/sooner/internal/report"
+	"github.com/sooner-llm/sooner/internal/store"
+	"github.com/sooner-llm/sooner/router"
+)
+
+type serveCmd struct {
+	pipelineFlags
+	Socket  string `env:"SOONER_SOCKET" type:"path" placeholder:"PATH" help:"Unix socket to serve on. Default: sooner.sock in the user's runtime or state folder."`
+	Listen  string `env:"SOONER_LISTEN" placeholder:"ADDR" help:"Also serve on TCP, as in 127.0.0.1:8080. The token is SOONER_TOKEN, or is kept in the data folder."`
+	DataDir string `env:"SOONER_DATA_DIR" type:"path" placeholder:"DIR" help:"Where entries and invalidations are kept. Default: the user's state folder."`
+}
+
+func (c *serveCmd) settings() (settings, error) {
+	s, err := c.load()
+	s.Socket, s.Listen, s.DataDir = cmp.Or(c.Socket, s.Socket), cmp.Or(c.Listen, s.Listen), cmp.Or(c.DataDir, s.DataDir)
+	if err == nil && s.Socket == "" {
+		s.Socket, err = daemon.DefaultSocket()
+	}
+	if err == nil && s.DataDir == "" {
+		s.DataDir, err = daemon.StateDir()
+	}
+	if err == nil {
+		s.Socket, err = filepath.Abs(s.Socket)
+	}
+	return s, err
+}
+
+func (c *serveCmd) Run(ctx context.Context) (err error) {
+	keepFilesPrivate()
+	s, err := c.settings()
+	if err != nil {
+		return err
+	}
+	token, tokenFrom := os.Getenv("SOONER_TOKEN"), `"$SOONER_TOKEN"`
+	if path := filepath.Join(s.DataDir, "token"); s.Listen != "" && token == "" {
+		if token, err = daemon.Token(path); err != nil {
+			return fmt.Errorf("keeping the token for TCP: %w (or set SOONER_TOKEN)", err)
+		}
+		tokenFrom = `"$(cat ` + shellWord(path) + `)"`
+	}
+	d, err := daemon.Listen(s.Socket, s.Listen, token)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	for _, upstream := range []string{s.Upstream, s.SmallUpstream, s.LargeUpstream} {
+		if isSelf(upstream, d.TCPAddress()) {
+			return fmt.Errorf("the upstream %s is this daemon: give the provider's URL with --upstream, since OPENAI_BASE_URL is its default", upstream)
+		}
+	}
+
+	s.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
+	s.Semantic.Progress = report.Download()
+	r, err := router.New(s.Config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.Close()) }()
+	if errors.Is(r.Health(), store.ErrInUse) {
+		return fmt.Errorf("another process is using %s: stop it, or choose another folder with --data-dir", s.DataDir)
+	}
+	if withdraw, err := daemon.Announce(s.Socket); err != nil {
+		s.Logger.Warn("other commands will need --socket", "cause", err)
+	} else {
+		defer withdraw()
+	}
+
+	printBanner(s, d.TCPAddress(), tokenFrom)
+	defer context.AfterFunc(ctx, func() { s.Logger.Info("draining", "limit", daemon.DrainTime) })()
+	return d.Serve(ctx, r, s.Logger)
+}
+
+// isSelf catches the plain case at start-up. The router catches the rest, when a call comes back.
+func isSelf(upstream string, listening *net.TCPAddr) bool {
+	u, err := url.Parse(upstream)
+	if err != nil || listening == nil || u.Port() != strconv.Itoa(listening.Port) {
+		return false
+	}
+	ip := net.ParseIP(strings.Replace(u.Hostname(), "localhost", "127.0.0.1", 1))
+	return ip.Equal(listening.IP) || (ip.IsLoopback() || ip.IsUnspecified()) && listening.IP.IsUnspecified()
+}
+
+func printBanner(s settings, tcp *net.TCPAddr, tokenFrom string) {
+	home, _ := url.Parse(s.Upstream) // the router has accepted it
+	home.RawQuery = ""               // which may hold a key
+	key, model := "callers' own keys", "MODEL"
+	if s.APIKey != "" {
+		key = "the daemon's key"
+	}
+	fmt.Printf("Sooner is serving on %s\n  upstream  %s, with %s\n  data      %s\n", s.Socket, home, key, s.DataDir)
+	if s.Small != "" {
+		model = "auto"
+		fmt.Printf("  auto      %s for easy questions, %s for hard ones\n", s.Small, s.Large)
+	}
+	fmt.Printf(`
+Point a client at it:
+  sooner ask --model %[1]s 'Why is the sky blue?'
+  curl --unix-socket %[2]s http://sooner/v1/chat/completions \
+    -d '{"model": "%[1]s", "messages": [{"role": "user", "content": "Why is the sky blue?"}]}'
+  Python: OpenAI(base_url="http://sooner/v1", http_client=httpx2.Client(transport=httpx2.HTTPTransport(uds=%[3]q)))
+`, model, shellWord(s.Socket), s.Socket)
+	if tcp == nil {
+		fmt.Println("  For any SDK by its base URL alone, add --listen 127.0.0.1:8080")
+		return
+	}
+	address := tcp.String()
+	if tcp.IP.IsUnspecified() {
+		address = "127.0.0.1:" + strconv.Itoa(tcp.Port)
+	}
+	fmt.Printf("Or any SDK, over TCP:\n  export OPENAI_BASE_URL=http://%s/v1\n", address)
+	switch {
+	case s.APIKey != "" || s.SmallUpstream != "" && s.LargeUpstream != "":
+		fmt.Printf("  export OPENAI_API_KEY=%s\n", tokenFrom)
+	case s.SmallAPIKey+s.LargeAPIKey != "":
+		fmt.Printf("  export OPENAI_API_KEY=%s  # or keep your own key, and send this as the header Sooner-Token\n", tokenFrom)
+	default:
+		fmt.Printf("  Keep your own API key. /metrics and /sooner/ need the token, %s\n", tokenFrom)
+	}
+}
+
+func shellWord(text string) string {
+	if !strings.ContainsAny(text, " \t\n'\"\\$`!*?&;|<>()[]{}#~") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
