@@ -105,6 +105,11 @@ func (g *guard) run(ctx context.Context, work job) (*Question, error) {
 }
 
 func (g *guard) acquire(ctx context.Context) error {
+	select {
+	case g.slots <- struct{}{}:
+		return nil
+	default:
+	}
 	defer g.waiting.Add(-1)
 	if int(g.waiting.Add(1)) > queuePerSlot*cap(g.slots) {
 		return ErrBusy
@@ -141,12 +146,12 @@ func start(ctx context.Context, deadline time.Duration, work job, end func(outco
 	stop := context.AfterFunc(ctx, func() { finish(nil, ctx.Err()) })
 	go func() {
 		defer cancel()
-		defer stop()
 		defer func() {
 			if p := recover(); p != nil {
 				finish(nil, fmt.Errorf("the embedder panicked: %v", p))
 			}
 		}()
 		finish(work(ctx))
+		stop()
 	}()
 }
