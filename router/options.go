@@ -61,7 +61,7 @@ const (
 // undo it.
 func (o *Options) read(header http.Header) error {
 	for name, values := range header {
-		if name != "Cache-Control" && !strings.HasPrefix(name, "Sooner-") {
+		if !strings.HasPrefix(name, "Sooner-") && (name != "Cache-Control" || streamingHabit(header)) {
 			continue
 		}
 		if err := o.readHeader(name, strings.Join(values, ",")); err != nil {
@@ -69,6 +69,15 @@ func (o *Options) read(header http.Header) error {
 		}
 	}
 	return o.check()
+}
+
+// streamingHabit spots the headers that go-openai puts on every stream, whatever its caller wants.
+// Taking that no-cache at its word would keep all its streams from hitting. Its callers can send
+// max-age=0, which means the same.
+func streamingHabit(h http.Header) bool {
+	agent := h.Get("User-Agent")
+	return slices.Equal(h["Cache-Control"], []string{"no-cache"}) && h.Get("Accept") == "text/event-stream" &&
+		h.Get("Connection") == "keep-alive" && (agent == "" || strings.HasPrefix(agent, "Go-http-client/"))
 }
 
 func (o *Options) readHeader(name, value string) error {

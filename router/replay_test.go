@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	openai "github.com/sashabaranov/go-openai"
 	"github.com/sooner-llm/sooner/internal/sim"
 	"github.com/sooner-llm/sooner/router"
 )
@@ -285,4 +286,19 @@ func TestTheTransportGoesWhereRequestsAreAddressed(t *testing.T) {
 			t.Errorf("%d calls", u.Count())
 		}
 	}
+}
+
+func TestGoOpenAIStreamsHitThoughTheySayNoCache(t *testing.T) {
+	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
+		config := openai.DefaultConfig("caller-key")
+		config.BaseURL, config.HTTPClient = g.url+"/v1", g.client
+		g.want("direct", chat("hi"))
+		stream, err := openai.NewClientWithConfig(config).CreateChatCompletionStream(t.Context(), openai.ChatCompletionRequest{
+			Model: "m", Messages: []openai.ChatCompletionMessage{{Role: "user", Content: "hi"}},
+		})
+		g.ok(err)
+		stream.Close()
+		g.wantCalls(1)
+		g.want("direct", chat("hi", streamed), header{"Accept": "text/event-stream", "Cache-Control": "no-cache"})
+	})
 }

@@ -103,7 +103,7 @@ func (c *askCmd) request(ctx context.Context, client *daemon.Client) (request op
 func (c *askCmd) header() map[string]string {
 	header := map[string]string{"Sooner-Tags": strings.Join(c.Tag, ","), "Sooner-Version": c.Version, "Sooner-TTL": c.TTL, "Sooner-Strictness": c.Strictness}
 	if c.NoCache {
-		header["Cache-Control"] = "no-cache"
+		header["Cache-Control"] = "max-age=0" // go-openai's streams say no-cache without meaning it
 	}
 	return header
 }
