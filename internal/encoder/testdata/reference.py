@@ -21,7 +21,9 @@ SAMPLE = 1000
 
 
 def fits(model: SentenceTransformer, text: str) -> bool:
-    return len(model.tokenizer(text, verbose=False)["input_ids"]) <= model.max_seq_length
+    return (
+        len(model.tokenizer(text, verbose=False)["input_ids"]) <= model.max_seq_length
+    )
 
 
 def draw(data: Path, model: SentenceTransformer) -> list[str]:
@@ -35,7 +37,9 @@ def draw(data: Path, model: SentenceTransformer) -> list[str]:
         pools.append(text for text in pool[:SAMPLE] if fits(model, text))
     texts: list[str] = []
     for _ in range(SAMPLE):
-        texts += [text for pool in pools if (text := next(pool, None)) and text not in texts]
+        texts += [
+            text for pool in pools if (text := next(pool, None)) and text not in texts
+        ]
         if len(texts) >= SAMPLE:
             return texts[:SAMPLE]
     raise SystemExit(f"{data} has fewer than {SAMPLE} usable texts")
@@ -50,12 +54,19 @@ def main() -> None:
     own = Path(__file__).with_name("texts.txt").read_text(encoding="utf-8").splitlines()
     for name in MODELS:
         model = SentenceTransformer(name, device="cpu")
-        texts = draw(args.data, model) if args.data else [t for t in own if fits(model, t)]
+        texts = (
+            draw(args.data, model) if args.data else [t for t in own if fits(model, t)]
+        )
         vectors = model.encode(texts, normalize_embeddings=True, batch_size=8)
         with (args.out / f"{Path(name).name}.jsonl").open("w", encoding="utf-8") as out:
             for text, vector in zip(texts, vectors, strict=True):
-                packed = base64.b64encode(np.asarray(vector, dtype="<f2").tobytes()).decode()
-                print(json.dumps({"text": text, "vector": packed}, ensure_ascii=False), file=out)
+                packed = base64.b64encode(
+                    np.asarray(vector, dtype="<f2").tobytes()
+                ).decode()
+                print(
+                    json.dumps({"text": text, "vector": packed}, ensure_ascii=False),
+                    file=out,
+                )
 
 
 if __name__ == "__main__":
