@@ -94,7 +94,6 @@ func New(c Config) (*Router, error) {
 	if c.DataDir != "" {
 		limit = min(limit, (set.MaxDisk-diskBase)/diskFactor)
 	}
-	r.books = account.NewBooks(r.cache.now())
 	r.authors = newAuthors()
 	r.cache.disk = &disk{log: r.log}
 	r.verdicts.init(func(key []byte) { r.cache.disk.erase(store.Feedback, key) })
@@ -103,6 +102,7 @@ func New(c Config) (*Router, error) {
 	if c.DataDir != "" {
 		r.cache.disk.open(c.DataDir, &r.cache.ledger, &r.verdicts)
 	}
+	r.books = account.NewBooks(r.cache.now, r.cache.disk.store, false)
 
 	r.background.init()
 	loaded := make(chan struct{})
@@ -114,6 +114,7 @@ func New(c Config) (*Router, error) {
 	r.background.run(func(ctx context.Context) { r.runEmbedder(ctx, loaded) })
 	r.close = sync.OnceValue(func() error {
 		r.background.stop()
+		r.books.Close()
 		if own != nil {
 			own.CloseIdleConnections()
 		}

@@ -3,18 +3,38 @@ package router
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sooner-llm/sooner/internal/account"
 )
 
-// Stats is the sum of the decisions so far, and the state of the cache.
+// Stats is the sum of the decisions so far, their percentiles, and the state of the cache.
 type Stats = account.Stats
 
-// Stats returns the figures so far.
+// Stats returns the figures so far. It takes up to a few milliseconds.
 func (r *Router) Stats() Stats {
+	s := r.state()
+	s.Latency = r.books.Latency()
+	return s
+}
+
+// History returns the percentiles of the period that ends now, and its savings over time.
+func (r *Router) History(period time.Duration) account.History { return r.books.History(period) }
+
+// Decision returns one of the latest few thousand decisions, and fails for an older one. It holds
+// prompt text only with [Config.LogPrompts].
+func (r *Router) Decision(id string) (Decision, error) { return r.books.Decision(id) }
+
+// Decisions returns up to limit of the latest decisions, newest first. Unless it is nil, match
+// chooses among them.
+func (r *Router) Decisions(limit int, match func(*Decision) bool) []Decision {
+	return r.books.Decisions(limit, match)
+}
+
+func (r *Router) state() Stats {
 	set := r.settings.Load()
-	s := Stats{Totals: r.books.Totals(), DiskBytes: r.cache.disk.size(), MarkedRight: r.verdicts.right.Load(), MarkedWrong: r.verdicts.wrong.Load()}
+	s := Stats{Totals: r.books.Totals(), DiskBytes: r.cache.disk.size(), LogPrompts: r.books.KeepsPrompts()}
 	s.Entries, s.MemoryBytes = r.cache.exact.Size()
 	s.Routes = set.routeNames()
 	for _, name := range append(set.routeNames(), "") {
@@ -40,8 +60,11 @@ func (r *Router) troubles() (troubles []error) {
 	if err := r.cache.disk.health(); err != nil {
 		troubles = append(troubles, err)
 	}
+	if err := r.books.Health(); err != nil {
+		troubles = append(troubles, err)
+	}
 	return troubles
 }
 
 // Collector returns the router's metrics, for a Prometheus registry.
-func (r *Router) Collector() prometheus.Collector { return account.NewCollector(r.Stats) }
+func (r *Router) Collector() prometheus.Collector { return r.books.Collector(r.state) }

@@ -73,6 +73,8 @@ type Decision struct {
 	Stages     Stages        `json:"stages"`
 	FirstToken time.Duration `json:"first_token"` // to the first generated delta; Total for a plain reply
 	Total      time.Duration `json:"total"`
+	// TokensPerSecond is the output over the time of generating it or, in a plain reply, of waiting for it.
+	TokensPerSecond float64 `json:"tokens_per_second,omitempty"`
 	// Steps are the app's own. They lie outside Stages and Total.
 	Steps []Step `json:"steps,omitempty"`
 	// UserFirstToken is the wait that a front end saw, if it has reported one.
@@ -92,6 +94,29 @@ type Decision struct {
 	PrefixSaved Money `json:"prefix_saved"`
 
 	Shadow *Shadow `json:"shadow,omitempty"`
+	// Right is the latest feedback on a logged decision.
+	Right *bool `json:"right,omitempty"`
+}
+
+// counts reports whether it is one of the requests that rates and percentiles are taken over.
+func (d *Decision) counts() bool { return !d.Passed && d.Outcome != Audit }
+
+func (d *Decision) hit() bool { return d.Outcome.Hit() && d.Error == "" }
+
+func (d *Decision) failed() bool { return d.Error != "" && !d.Abandoned }
+
+// gotToken is also true of a stream that began and was then cut or abandoned.
+func (d *Decision) gotToken() bool { return d.Error == "" || d.FirstToken < d.Total }
+
+func (d *Decision) speed() float64 {
+	tokens, took := d.Tokens.Output, d.Stages[Wait]
+	if d.Stages[Generate] > 0 {
+		tokens, took = tokens-1, d.Stages[Generate] // the first token ended the wait
+	}
+	if tokens <= 0 || took <= 0 || d.Error != "" {
+		return 0
+	}
+	return float64(tokens) / took.Seconds()
 }
 
 // A Step is a piece of the app's own work on a request, such as retrieval or a tool call.

@@ -45,8 +45,10 @@ func (s *Stages) All(yield func(name string, took time.Duration) bool) {
 }
 
 // Lookup is the time that Sooner itself took before any call.
-func (s *Stages) Lookup() (sum time.Duration) {
-	for _, took := range s[:Retry] {
+func (s *Stages) Lookup() time.Duration { return s.sum(Identify, Verify) }
+
+func (s *Stages) sum(first, last Stage) (sum time.Duration) {
+	for _, took := range s[first : last+1] {
 		sum += took
 	}
 	return sum

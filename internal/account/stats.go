@@ -2,17 +2,17 @@ package account
 
 import "fmt"
 
-// Stats is the totals, with the state of the cache.
+// Stats is the totals and the percentiles, with the state of the cache.
 type Stats struct {
 	Totals
 	Routes      []string      `json:"routes,omitempty"`
 	Entries     int           `json:"entries"`
 	MemoryBytes int64         `json:"memory_bytes"`
 	DiskBytes   int64         `json:"disk_bytes"`
-	MarkedRight int64         `json:"marked_right"`
-	MarkedWrong int64         `json:"marked_wrong"`
 	Audits      []AuditResult `json:"audits,omitempty"`
 	Degraded    []string      `json:"degraded,omitempty"`
+	LogPrompts  bool          `json:"log_prompts"` // whether logged decisions hold prompt text
+	Latency     Latency       `json:"latency"`
 }
 
 // Advice points out what is keeping the savings down, or out of sight.

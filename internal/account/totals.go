@@ -2,7 +2,7 @@ package account
 
 import (
 	"maps"
-	"sync"
+	"math"
 	"time"
 )
 
@@ -23,6 +23,8 @@ type Totals struct {
 	Calls          int64 `json:"calls"`
 	OtherUser      int64 `json:"other_user"`
 	ChangingStarts int64 `json:"changing_starts"`
+	MarkedRight    int64 `json:"marked_right"`
+	MarkedWrong    int64 `json:"marked_wrong"`
 
 	Tokens Tokens `json:"tokens"`
 	Cost   Money  `json:"cost"`
@@ -39,6 +41,7 @@ type Totals struct {
 
 // Add counts a decision.
 func (t *Totals) Add(d *Decision) {
+	t.mark(d.Right, 1)
 	if d.Passed {
 		t.Passed++
 		return
@@ -49,8 +52,8 @@ func (t *Totals) Add(d *Decision) {
 	t.Outcomes[d.Outcome]++
 	if d.Outcome != Audit {
 		t.Requests++
-		count(&t.Hits, d.Outcome.Hit() && d.Error == "")
-		count(&t.Failures, d.Error != "" && !d.Abandoned)
+		count(&t.Hits, d.hit())
+		count(&t.Failures, d.failed())
 		t.HitRate = float64(t.Hits) / float64(t.Requests)
 	}
 	t.Calls += int64(d.Calls)
@@ -78,8 +81,8 @@ func (t *Totals) Add(d *Decision) {
 func (s *Savings) add(other Savings) {
 	s.TokensSaved.Add(other.TokensSaved)
 	s.CostSaved.USD += other.CostSaved.USD
-	s.LatencySaved += other.LatencySaved
-	s.FirstTokenSaved += other.FirstTokenSaved
+	s.LatencySaved = plus(s.LatencySaved, other.LatencySaved)
+	s.FirstTokenSaved = plus(s.FirstTokenSaved, other.FirstTokenSaved)
 }
 
 func count(n *int64, happened bool) {
@@ -88,33 +91,25 @@ func count(n *int64, happened bool) {
 	}
 }
 
-// Books records decisions. It is safe for concurrent use.
-type Books struct {
-	mu     sync.Mutex
-	totals Totals
-}
-
-// NewBooks opens empty books.
-func NewBooks(now time.Time) *Books { return &Books{totals: Totals{Since: now}} }
-
-// Record enters a finished decision.
-func (b *Books) Record(d *Decision) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.totals.Add(d)
-}
-
-// Totals returns the sums so far.
-func (b *Books) Totals() Totals {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	t := b.totals
-	t.Outcomes, t.ShadowHits = maps.Clone(t.Outcomes), maps.Clone(t.ShadowHits)
-	// With no price at all, a sum of nothing would read as zero.
-	if t.Unpriced > 0 {
-		for _, sum := range []*Money{&t.Cost, &t.CostSaved, &t.RoutingSaved, &t.PrefixSaved, &t.ShadowSavings.CostSaved} {
-			sum.Unknown = sum.USD == 0
-		}
+func (t *Totals) mark(right *bool, n int64) {
+	switch {
+	case right == nil:
+	case *right:
+		t.MarkedRight += n
+	default:
+		t.MarkedWrong += n
 	}
+}
+
+// plus stops at a Duration's limit of 292 years, which a busy cache can save.
+func plus(sum, more time.Duration) time.Duration {
+	if more > 0 && sum > math.MaxInt64-more {
+		return math.MaxInt64
+	}
+	return sum + more
+}
+
+func (t Totals) clone() Totals {
+	t.Outcomes, t.ShadowHits = maps.Clone(t.Outcomes), maps.Clone(t.ShadowHits)
 	return t
 }
