@@ -1,6 +1,10 @@
 package policy
 
-import "github.com/sooner-llm/sooner/internal/complexity"
+import (
+	"slices"
+
+	"github.com/sooner-llm/sooner/internal/complexity"
+)
 
 // Turn is one message of a conversation.
 type Turn struct {
@@ -17,7 +21,7 @@ type Conversation struct {
 	Previous Tier      // the tier that wrote the last assistant turn, or "" if unknown
 }
 
-// maxLookBack is the most user turns that are read, so that a long conversation takes no longer.
+// maxLookBack is the most recent user turns that are read, so that a long conversation takes no longer.
 const maxLookBack = 12
 
 // Classify chooses a tier. It has no side effects.
@@ -75,10 +79,8 @@ func (c *Classifier) inherit(own Choice, question *complexity.Question, past *hi
 	if previous == Large && answer != "" {
 		return raised(c.bar, "follows the large model's answer")
 	}
-	if link == complexity.Assents || link == complexity.Follows && past.read == maxLookBack {
-		if plan := complexity.Read(answer); plan.ProposesWork() {
-			return raised(c.bar, "follows a hard plan")
-		}
+	if link == complexity.Assents && complexity.Read(answer).ProposesWork() {
+		return raised(c.bar, "follows a hard plan")
 	}
 	return own
 }
@@ -98,9 +100,16 @@ type history struct {
 	read  int
 }
 
-// next skips the turns that hold only wrappers, which agents add between tool calls.
+// next skips the turns that hold only wrappers, which agents add between tool calls. The last turn
+// that it may read is the conversation's first, which set the task.
 func (h *history) next() (*complexity.Question, bool) {
-	for len(h.turns) > 0 && h.read < maxLookBack {
+	for len(h.turns) > 0 {
+		if h.read == maxLookBack {
+			h.turns = h.turns[:1+slices.IndexFunc(h.turns, func(t Turn) bool { return t.Role == "user" })]
+			if len(h.turns) == 0 {
+				break
+			}
+		}
 		turn := h.turns[len(h.turns)-1]
 		if h.turns = h.turns[:len(h.turns)-1]; turn.Role == "user" {
 			h.read++

@@ -44,8 +44,8 @@ func (q *quota) count(c Choice) {
 		q.remember(c.Score)
 	}
 
-	// At the full debt nothing clears the bar, and at the full credit twice the share does.
-	share := q.share * (1 + q.credit/quotaCredit)
+	// Just short of the full debt nothing clears the bar; at the full credit twice the share does.
+	share := q.share * (1 + q.credit/(quotaCredit-1))
 	bar := math.Inf(1)
 	if n := len(q.sorted); n == 0 {
 		bar = scoreBars[Balanced]

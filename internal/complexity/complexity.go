@@ -29,15 +29,22 @@ type Model struct {
 	Gain Weights // of the whole message: how much more often the large model is right
 }
 
-// worthwhileGain is the gain that scores 0.5. The mean in the training data is 0.16.
-const worthwhileGain = 0.14
+const (
+	worthwhileGain = 0.14 // scores 0.5; the mean in the training data is 0.16
+	usualLength    = 3.4  // about 30 words, damped
+)
 
 // Score is from 0 (trivial) to 1 (hard).
 func (m *Model) Score(request, whole []Feature) float64 {
 	exam := logistic(6 * m.Exam.Apply(request))
-	hard := 2.5 * m.Hard.Apply(request)
-	gain := 10 * (m.Gain.Apply(whole) - worthwhileGain)
-	return logistic(exam*gain + (1-exam)*hard)
+
+	// What the model learns of topics does not carry over to new ones, and length does. So labels
+	// only choose the side, length orders the questions on it, and outcomes lean towards length too.
+	length := float64(whole[Length].Value) - usualLength
+	side := math.Tanh(2.5 * m.Hard.Apply(request))
+	chat := 1.9*side + 0.5*math.Abs(side)*min(length, 1.5)
+	gain := 10*(m.Gain.Apply(whole)-worthwhileGain) + 0.4*length
+	return logistic(exam*gain + (1-exam)*chat)
 }
 
 func logistic(x float64) float64 { return 1 / (1 + math.Exp(-x)) }

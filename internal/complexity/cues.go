@@ -32,7 +32,9 @@ const (
 	reference
 	newTopic
 	asking
-	cueKinds = iota
+	task
+	relations // between quantities, as in a word problem
+	cueKinds  = iota
 
 	work  = design | debugging | proof | analysis | programming
 	chore = translation | extraction | classification | rewriting | summary

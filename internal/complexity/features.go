@@ -16,7 +16,7 @@ type Feature struct {
 const (
 	Bias       = 0
 	Length     = 1
-	FirstTerm  = 64
+	FirstTerm  = 96
 	FirstDim   = FirstTerm + 1<<termBits
 	Inputs     = FirstDim + dimensions
 	termBits   = 13
@@ -42,6 +42,7 @@ func (q *Question) Features(vector []float32) (request, whole []Feature) {
 	for _, count := range r.countCues() {
 		signals = append(signals, damp(count))
 	}
+	signals = r.appendFocus(signals)
 	request = inputs(signals, &inRequest, vector)
 
 	all := r.shape
@@ -56,13 +57,38 @@ func (q *Question) Features(vector []float32) (request, whole []Feature) {
 	return request, inputs(signals, &inWhole, vector)
 }
 
+// appendFocus adds the signals of the sentences that ask or command. A long story that ends in
+// "which country is that in?" is an easy question.
+func (p *part) appendFocus(signals []float32) []float32 {
+	var focus, opening cueSet
+	var words float32
+	for _, s := range p.sentences {
+		if s.commands() || len(p.sentences) == 1 {
+			focus, opening, words = focus|s.cues, opening|s.opening, words+s.words
+		}
+	}
+	sums := p.cues&relations != 0 && p.numbers >= 2
+	light := flag(focus&(chore|fact|casual|greeting) != 0 && focus&(work|steps|maths) == 0 && !sums)
+	signals = append(signals, damp(words), light, light*damp(p.words-words),
+		flag(sums), flag(sums)*damp(p.words), flag(focus&work != 0), flag(opening&work != 0))
+	for kind := range cueKinds {
+		signals = append(signals, flag(focus>>kind&1 != 0))
+	}
+	return signals
+}
+
+func flag(set bool) float32 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 func inputs(signals []float32, terms *termSet, vector []float32) []Feature {
 	count := terms.len()
 	features := make([]Feature, 0, len(signals)+count+len(vector))
 	for i, value := range signals {
-		if value != 0 {
-			features = append(features, Feature{int32(i), value})
-		}
+		features = append(features, Feature{int32(i), value})
 	}
 	value := float32(1 / math.Sqrt(float64(count+4)))
 	for i, set := range terms {
@@ -121,4 +147,9 @@ func (p *part) countCues() (counts [cueKinds]float32) {
 }
 
 // damp makes the tenth of anything count for less than the first.
-func damp(count float32) float32 { return float32(math.Log1p(float64(count))) }
+func damp(count float32) float32 {
+	if count == 0 {
+		return 0
+	}
+	return float32(math.Log(1 + float64(count)))
+}

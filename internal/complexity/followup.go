@@ -21,7 +21,7 @@ const (
 func (q *Question) Link() Link {
 	r := &q.request
 	has := func(kinds cueSet) bool { return r.cues&kinds != 0 }
-	asks := has(asking) || slices.ContainsFunc(r.sentences, func(s sentence) bool { return s.end == '?' })
+	asks := has(asking) || slices.ContainsFunc(r.sentences, func(s *sentence) bool { return s.end == '?' })
 	switch {
 	case has(newTopic), r.words > 60, q.options.words > 0, has(chore) && q.material.words > 0:
 		return Apart

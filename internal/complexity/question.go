@@ -4,12 +4,12 @@ import "slices"
 
 const (
 	readEnds  = 1 << 10 // bytes read of each end of a question
-	longWords = 90      // from here on, a message is taken to hold pasted material
+	longWords = 60      // from here on, a message is taken to hold pasted material
 )
 
 // Question is a message, read: the request in it, set apart from the material that comes with it.
 type Question struct {
-	// Text is the message without wrappers, and without its middle if it is over 32 KB.
+	// Text is the message without wrappers, and without its middle if it is over 16 KB.
 	Text string
 
 	bare                       bool // the message holds little but Text
@@ -19,11 +19,11 @@ type Question struct {
 // part sums up some sentences.
 type part struct {
 	shape
-	sentences []sentence
+	sentences []*sentence
 	cues      cueSet
 }
 
-func (p *part) add(s sentence) {
+func (p *part) add(s *sentence) {
 	p.shape.add(s.shape)
 	p.sentences = append(p.sentences, s)
 	p.cues |= s.cues
@@ -35,8 +35,8 @@ func Read(message string) *Question {
 	q.bare = len(q.Text) >= len(message)*3/4
 	all := split(ends(q.Text, readEnds))
 	isRequest := requestTest(all)
-	for i, s := range all {
-		switch {
+	for i := range all {
+		switch s := &all[i]; {
 		case s.option:
 			q.options.add(s)
 		case isRequest(i):
@@ -77,16 +77,35 @@ func requestTest(all []sentence) func(i int) bool {
 	if all[last].cues&chore != 0 {
 		return func(i int) bool { return i == last }
 	}
-	addressed := func(s sentence) bool { return !s.quoted && !s.option && (s.commands() || s.cues&address != 0) }
-	if !slices.ContainsFunc(all, addressed) {
-		return func(i int) bool { return i == first || i == last }
+	// A paragraph in which the writer never speaks up was pasted.
+	spoken := make([]bool, all[len(all)-1].line+1)
+	for _, s := range all {
+		if !s.quoted && (s.end == '?' || s.cues&address != 0) {
+			spoken[s.line] = true
+		}
 	}
-	return func(i int) bool { return addressed(all[i]) || i == first && all[i].end == ':' }
+	oneParagraph := all[first].line == all[last].line
+	isRequest := func(i int) bool {
+		s := &all[i]
+		switch {
+		case s.quoted:
+			return false
+		case s.end == '?' || s.cues&address != 0:
+			return true
+		case oneParagraph:
+			return s.commands()
+		}
+		return spoken[s.line] || s.commands() && (s.line == all[first].line || s.line == all[last].line)
+	}
+	for i := range all {
+		if isRequest(i) {
+			return isRequest
+		}
+	}
+	return func(i int) bool { return i == first || i == last }
 }
 
 // commands reports whether s is a question or opens with a task.
-func (s sentence) commands() bool {
-	return s.end == '?' || slices.ContainsFunc(s.terms[:min(len(s.terms), 3)], func(t term) bool {
-		return t.cues&(work|chore|steps|maths) != 0
-	})
+func (s *sentence) commands() bool {
+	return s.end == '?' || s.opening&(work|chore|steps|maths|task) != 0
 }

@@ -27,21 +27,23 @@ func (s *shape) add(o shape) {
 // sentence is a run of words up to a full stop, colon, line break or quotation mark.
 type sentence struct {
 	shape
-	terms  []term
-	cues   cueSet
-	end    rune // the mark that ended it, in its ASCII form
-	line   int
-	quoted bool // inside quotation marks or a code fence
-	option bool // a choice in a multiple-choice question
+	terms   []term
+	cues    cueSet
+	opening cueSet // of its first word after any "please"
+	end     rune   // the mark that ended it, in its ASCII form
+	line    int
+	quoted  bool // inside quotation marks or a code fence
+	option  bool // a choice in a multiple-choice question
 }
 
 // split cuts text into sentences.
 func split(text string) []sentence {
 	var (
-		all           = make([]sentence, 0, 8)
+		all           = make([]sentence, 0, len(text)/40+2)
 		terms         = make([]term, 0, len(text)/3+4)
 		s             sentence
-		one, two      uint32 // the phrases of one and two words that end at the last word
+		one, two      uint32  // the phrases of one and two words that end at the last word
+		opened        float32 // words of the sentence so far, besides those that lead in to it
 		quote, fenced bool
 	)
 	finish := func(end rune) {
@@ -50,7 +52,7 @@ func split(text string) []sentence {
 		} else if len(all) > 0 {
 			all[len(all)-1].add(s.shape)
 		}
-		terms, one, two = terms[len(terms):], 0, 0
+		terms, one, two, opened = terms[len(terms):], 0, 0, 0
 		s = sentence{line: s.line, quoted: quote || fenced, option: s.option}
 	}
 	for at := 0; at < len(text); {
@@ -67,6 +69,12 @@ func split(text string) []sentence {
 			terms = append(terms, term{single, pair, found, topic})
 			one, two = single, pair
 			s.cues |= found
+			if opened < 1 {
+				s.opening |= found
+			}
+			if found&(address|steps) == 0 {
+				opened += t.size()
+			}
 			s.count(t)
 			at = next
 			continue

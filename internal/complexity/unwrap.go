@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	unwrapEnds = 16 << 10 // bytes kept of each end of a message
-	maxTags    = 48       // more than this is markup that the user pasted
+	unwrapEnds = 8 << 10 // bytes kept of each end of a message
+	maxTags    = 32       // more than this is markup that the user pasted
 )
 
 // wrapper holds parts of the names of the elements in which agents and retrieval pass context along.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/sooner-llm/sooner/internal/complexity"
 	"gonum.org/v1/gonum/floats"
 )
@@ -26,7 +28,7 @@ type penalty struct{ signal, term, dimension float64 }
 
 // These were chosen by cross-validation on the training rows.
 var (
-	hardPenalty = penalty{signal: 5, term: 1.5, dimension: 2}
+	hardPenalty = penalty{signal: 10, term: 0.7, dimension: 1}
 	examPenalty = penalty{signal: 5, term: 2, dimension: 4}
 	gainPenalty = penalty{signal: 3000, term: 12, dimension: 30}
 	// Length is the one signal that helps on nearly every source, so its weight is drawn towards
@@ -44,15 +46,18 @@ func fit(all []sample) *complexity.Model {
 			hard = append(hard, observation{s.request, sign(s.Tier == "large"), 1})
 		} else {
 			gain = append(gain, observation{s.whole, s.gain(), 1})
+			if s.gain() > 0.5 {
+				hard = append(hard, observation{s.request, 1, 0.03}) // the large model was needed
+			}
 		}
 		if s.source == chat || s.source == chatSource {
 			exam = append(exam, observation{s.request, -1, 1})
 		} else {
-			exam = append(exam, observation{s.request, 1, 0.1}) // they are ten times as many
+			exam = append(exam, observation{s.request, 1, 0.2}) // they outnumber chat
 		}
 	}
 	return &complexity.Model{
-		Hard: ridge(hard, hardPenalty, 0),
+		Hard: separate(hard, hardPenalty),
 		Exam: ridge(exam, examPenalty, 0),
 		Gain: ridge(gain, gainPenalty, lengthPrior),
 	}
@@ -80,6 +85,18 @@ func (p penalty) of(index int) float64 {
 		return p.term
 	}
 	return p.dimension
+}
+
+// separate fits a classifier with the squared hinge loss: ridge regression on the observations
+// that are not yet beyond their target, so that the obvious ones do not hold the weights back.
+func separate(data []observation, p penalty) complexity.Weights {
+	w := ridge(data, p, 0)
+	for range 4 {
+		w = ridge(slices.DeleteFunc(slices.Clone(data), func(o observation) bool {
+			return o.target*w.Apply(o.features) > 1
+		}), p, 0)
+	}
+	return w
 }
 
 // ridge solves penalised least squares by preconditioned conjugate gradients.
