@@ -84,6 +84,16 @@ func (c *Cache[V]) Put(key Key, value V, size int64, worth float64) (dropped []V
 	return dropped
 }
 
+// Resize changes the limit, and returns the values that no longer fit.
+func (c *Cache[V]) Resize(limit int64) (dropped []V) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.limit = limit; c.bytes > limit; {
+		dropped = append(dropped, c.remove(c.victim()))
+	}
+	return dropped
+}
+
 func (c *Cache[V]) victim() (least *slot[V]) {
 	lowest := math.Inf(1)
 	for range evictionSample {

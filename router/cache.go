@@ -94,8 +94,19 @@ func (c *cache) restore(e *entry) {
 	c.unindex(dropped...)
 }
 
+func (c *cache) resize(limit int64) {
+	c.changing.Lock()
+	dropped := c.bury(c.exact.Resize(limit))
+	c.changing.Unlock()
+	c.unindex(dropped...)
+}
+
 func (c *cache) insert(e *entry) (dropped []*entry) {
-	dropped = c.exact.Put(e.key, e, e.size(), e.worth())
+	return c.bury(c.exact.Put(e.key, e, e.size(), e.worth()))
+}
+
+// bury marks the entries that the exact cache has dropped, and deletes them from the disk.
+func (c *cache) bury(dropped []*entry) []*entry {
 	for _, d := range dropped {
 		d.gone.Store(true)
 		c.disk.delete(d.key)

@@ -64,10 +64,15 @@ type Config struct {
 	// Retries is how often a failed call is tried again: twice unless set.
 	Retries *int `toml:"retries"`
 
+	// LogPrompts keeps each request's question in its decision, and so in the log of decisions.
+	LogPrompts bool `toml:"log_prompts"`
+	// Record names a file to append requests and answers to, for the bench tool.
+	Record string `toml:"record"`
+
 	// OnDecision gets every decision, before its caller has the end of the answer. It must be quick
 	// and safe for concurrent use.
 	OnDecision func(Decision) `toml:"-"`
-	// Logger reports what is degraded. The default is [slog.Default].
+	// Logger reports what is degraded, and each decision at debug level. The default is [slog.Default].
 	Logger *slog.Logger `toml:"-"`
 	// Transport makes the upstream calls. The default is tuned to keep connections warm.
 	Transport http.RoundTripper `toml:"-"`

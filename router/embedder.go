@@ -56,10 +56,13 @@ func (r *Router) Ready(ctx context.Context) error {
 func (r *Router) runEmbedder(ctx context.Context, entriesLoaded <-chan struct{}) {
 	state, set := &r.embedder, r.settings.Load()
 	defer state.settle()
-	if !set.usesSemantic() {
+	for ; !set.usesSemantic(); set = r.settings.Load() { // until a reload turns it on
 		state.trouble.Store(nil)
-		return
+		if state.settle(); !sleep(ctx, time.Hour, state.backlog) {
+			return
+		}
 	}
+	state.trouble.Store(&errLoading)
 	sem, release, err := r.loadEmbedder(ctx, set.Semantic)
 	for wait := 10 * time.Second; err != nil; wait = min(2*wait, 10*time.Minute) {
 		state.trouble.Store(new(fmt.Errorf("the semantic cache is off: %w", err)))
@@ -73,8 +76,10 @@ func (r *Router) runEmbedder(ctx context.Context, entriesLoaded <-chan struct{})
 		sem, release, err = r.loadEmbedder(ctx, set.Semantic)
 	}
 	defer release()
-	set.embedExamples(ctx, sem)
+	r.reloading.Lock()
+	r.settings.Load().embedExamples(ctx, sem)
 	r.cache.semantic.Store(sem)
+	r.reloading.Unlock()
 	<-entriesLoaded
 	for _, e := range r.cache.exact.Values() {
 		if vector := e.vector.Swap(nil); vector != nil && ctx.Err() == nil {

@@ -40,12 +40,19 @@ type providers struct {
 	byURL     map[string]*provider
 	addressed *lru.Cache[string, *provider] // nil when the default upstream is fixed
 	limits    Upstream                      // of the default upstream
+	// endpoints outlive a reload, so that calls in progress still count against the limits.
+	endpoints *lru.Cache[string, *upstream.Endpoint]
 }
 
-func newProviders(c Config) (*providers, error) {
+func newProviders(c Config, before *settings) (*providers, error) {
 	home := c.Upstreams[homeName]
 	home.URL, home.APIKey = cmp.Or(c.Upstream, home.URL), cmp.Or(c.APIKey, home.APIKey)
 	ps := &providers{byName: map[string]*provider{}, byURL: map[string]*provider{}, limits: home}
+	if before != nil {
+		ps.endpoints = before.providers.endpoints
+	} else {
+		ps.endpoints, _ = lru.New[string, *upstream.Endpoint](1024)
+	}
 	// A configured key must not follow a request to wherever it is addressed.
 	if home.URL+home.APIKey+home.APIKeyEnv == "" && home.Replicas == nil {
 		ps.addressed, _ = lru.New[string, *provider](256)
@@ -56,7 +63,7 @@ func newProviders(c Config) (*providers, error) {
 	maps.Copy(all, c.Upstreams)
 	all[homeName] = home
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		p, err := newProvider(name, all[name])
+		p, err := ps.newProvider(name, all[name])
 		if err != nil {
 			return nil, fmt.Errorf("upstream %s: %w", name, err)
 		}
@@ -66,7 +73,7 @@ func newProviders(c Config) (*providers, error) {
 	return ps, nil
 }
 
-func newProvider(name string, u Upstream) (*provider, error) {
+func (ps *providers) newProvider(name string, u Upstream) (*provider, error) {
 	p := &provider{key: strings.TrimSpace(cmp.Or(u.APIKey, os.Getenv(u.APIKeyEnv))), home: name == homeName}
 	urls := slices.DeleteFunc(append([]string{u.URL}, u.Replicas...), func(s string) bool { return s == "" })
 	switch {
@@ -86,7 +93,11 @@ func newProvider(name string, u Upstream) (*provider, error) {
 		if p.home || name == "" || len(urls) > 1 {
 			label = base.Host
 		}
-		endpoint := upstream.NewEndpoint(label, upstream.Limits{Concurrency: u.Concurrency, Queue: u.Queue})
+		limits := upstream.Limits{Concurrency: u.Concurrency, Queue: u.Queue}
+		endpoint := upstream.NewEndpoint(label, limits)
+		if known, ok, _ := ps.endpoints.PeekOrAdd(fmt.Sprint(label, base, limits), endpoint); ok {
+			endpoint = known
+		}
 		p.replicas = append(p.replicas, &replica{endpoint, base, base.String()})
 	}
 	return p, nil
@@ -118,7 +129,7 @@ func (ps *providers) find(nameOrURL, key string) (*provider, error) {
 		if !strings.ContainsAny(nameOrURL, ":/") {
 			return nil, fmt.Errorf("no upstream is named %q", nameOrURL)
 		}
-		fresh, err := newProvider("", Upstream{URL: nameOrURL, APIKey: key})
+		fresh, err := ps.newProvider("", Upstream{URL: nameOrURL, APIKey: key})
 		if err != nil {
 			return nil, err
 		}
@@ -152,7 +163,7 @@ func (ps *providers) at(u *url.URL) (*provider, string, error) {
 		limits := ps.limits
 		limits.URL = origin
 		var err error
-		if p, err = newProvider(homeName, limits); err != nil {
+		if p, err = ps.newProvider(homeName, limits); err != nil {
 			return nil, "", err
 		}
 		ps.addressed.Add(origin, p)

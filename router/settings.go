@@ -33,7 +33,8 @@ type settings struct {
 	fingerprint string
 }
 
-func newSettings(c Config) (*settings, error) {
+// newSettings takes over from the settings before, if any, the state of the upstreams that they share.
+func newSettings(c Config, before *settings) (*settings, error) {
 	if err := c.check(); err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func newSettings(c Config) (*settings, error) {
 	if s.guard, err = policy.NewGuard(c.Guardrails); err != nil {
 		return nil, err
 	}
-	if s.providers, err = newProviders(c); err != nil {
+	if s.providers, err = newProviders(c, before); err != nil {
 		return nil, err
 	}
 	s.home = s.providers.byName[homeName]
@@ -105,4 +106,12 @@ func unless(ok bool, format string, args ...any) error {
 		return nil
 	}
 	return fmt.Errorf(format, args...)
+}
+
+// capacity is the limit on the entries' bytes.
+func (s *settings) capacity() int64 {
+	if s.DataDir == "" {
+		return s.MaxMemory
+	}
+	return min(s.MaxMemory, (s.MaxDisk-diskBase)/diskFactor)
 }

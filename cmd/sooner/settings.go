@@ -42,6 +42,7 @@ type pipelineFlags struct {
 	TTL           string              `env:"SOONER_TTL" placeholder:"DURATION" help:"Life of an entry. Default: 1h."`
 	Strictness    semcache.Strictness `env:"SOONER_STRICTNESS" placeholder:"LEVEL" help:"Of the semantic cache: strict, balanced (default), loose or off."`
 	Embedder      string              `env:"SOONER_EMBEDDER" placeholder:"MODEL" help:"Embedding model: a Hugging Face name or a folder."`
+	LogPrompts    *bool               `env:"SOONER_LOG_PROMPTS" help:"Keep questions in the log of decisions."`
 	Shadow        *bool               `env:"SOONER_SHADOW" help:"Send everything upstream, and report what would have been saved."`
 }
 
@@ -58,7 +59,7 @@ func (f pipelineFlags) load() (settings, error) {
 	}
 	s.Small, s.Large = cmp.Or(f.Small, s.Small), cmp.Or(f.Large, s.Large)
 	s.Semantic.Strictness = cmp.Or(f.Strictness, s.Semantic.Strictness)
-	s.Shadow = *cmp.Or(f.Shadow, &s.Shadow)
+	s.Shadow, s.LogPrompts = *cmp.Or(f.Shadow, &s.Shadow), *cmp.Or(f.LogPrompts, &s.LogPrompts)
 	if f.Embedder != "" {
 		s.Semantic.Model, s.Semantic.URL = f.Embedder, ""
 	}

@@ -24,6 +24,10 @@ import (
 type Daemon struct {
 	Socket string `toml:"socket"`
 	Listen string `toml:"listen"`
+	// LogLevel is "debug", which logs each decision, "info", "warn" or "error".
+	LogLevel string `toml:"log_level"`
+	// OTLP is a collector's base URL, for traces.
+	OTLP string `toml:"otlp"`
 }
 
 const maxBytes = 4 << 20
