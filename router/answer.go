@@ -150,7 +150,7 @@ func (r *Router) newQuery(ctx context.Context, q Query) (*exchange, error) {
 	if x.set.guard != nil {
 		// As with a prompt, what a guardrail matches stays away from the embedder and the index.
 		if masked, _ := x.set.guard.Apply(q.Question); masked != q.Question {
-			x.opt.Strictness = semcache.Off
+			x.strictness = semcache.Off
 		}
 	}
 	x.lap(account.Identify)

@@ -72,7 +72,7 @@ func (r *Router) audit(ctx context.Context, from *exchange, h *hit, asked string
 			r.log.Warn("sooner: a wrong hit is barred only until a restart", "cause", err)
 		}
 	}
-	if now, tightened := from.route.audits.count(same, from.opt.Strictness, from.set.Audit.MaxWrong); tightened {
+	if now, tightened := from.route.audits.count(same, from.strictness, from.set.Audit.MaxWrong); tightened {
 		r.log.Warn("sooner: audits found too many wrong hits", "route", from.route.name, "strictness", now)
 	}
 }
@@ -98,7 +98,7 @@ func (r *Router) inspect(x *exchange, check func(ctx context.Context, from *exch
 func (r *Router) errand(ctx context.Context, from *exchange, body []byte, store bool, purpose string) *wire.Answer {
 	x := r.newExchange(ctx)
 	x.origin, x.guest, x.opt = from.origin, from.guest, from.opt
-	x.out, x.opt.OnDecision, x.opt.NoCache = map[string][]string{}, nil, true
+	x.out, x.opt.OnDecision, x.opt.steps, x.opt.NoCache = map[string][]string{}, nil, nil, true
 	x.d.Outcome = account.Audit
 	if r.identify(x, body) != nil {
 		return nil
@@ -108,7 +108,7 @@ func (r *Router) errand(ctx context.Context, from *exchange, body []byte, store 
 		x.embedded = from.embedded
 	}
 	r.classify(x)
-	x.d.Reason = purpose
+	x.d.ID, x.d.Reason = decisionID{entry: x.stamp.ID}.issue(), purpose
 	r.flights.board(x, false)
 	defer context.AfterFunc(ctx, x.flight.leave)()
 	r.fly(x)

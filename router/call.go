@@ -20,13 +20,15 @@ func (r *Router) call(x *exchange) *reply {
 	if x.opt.onlyIfCached {
 		return x.refuse(http.StatusGatewayTimeout, "not_cached", errors.New("only-if-cached: no stored answer fits"))
 	}
-	if x.choice.Reason != "" {
-		x.note(x.choice.Reason)
-	}
+	x.announce()
 	x.header, x.launched = x.header.Clone(), true // the call may outlive its caller
+	x.d.ID = decisionID{entry: x.stamp.ID}.issue()
 	leader := *x
 	go r.fly(x)
 
+	if early := leader.startStatusLines(); early != nil {
+		return early
+	}
 	f := leader.flight
 	p, err := f.await(leader.ctx, streaming)
 	if streaming(&p) {
@@ -49,7 +51,6 @@ func (r *Router) call(x *exchange) *reply {
 func (r *Router) fly(x *exchange) {
 	f, d := x.flight, &x.d
 	defer f.cancel()
-	d.ID = decisionID{entry: x.stamp.ID}.issue()
 	if x.route.classifier != nil && d.Outcome != account.Audit {
 		x.route.classifier.Count(x.choice)
 	}
@@ -137,6 +138,7 @@ func (x *exchange) fail(res *upstream.Response, at *place, end *landing) {
 	need := x.need
 	need.Grace = x.route.StaleIfError
 	if e := cache.get(x.key); need.Grace > 0 && x.mayHit && !streamed && d.Status >= 500 && cache.valid(e, need, cache.now()) {
+		x.answered = e
 		d.ID, d.Outcome, d.Status, d.Stale = decisionID{entry: e.stamp.ID}.issue(), account.Exact, http.StatusOK, true
 		d.Reason, d.Model, d.Fallback = "stale: "+end.err.Error(), e.model, false
 		*end = landing{hit: &hit{entry: e, outcome: account.Exact, reason: d.Reason, stale: true}}

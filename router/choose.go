@@ -25,7 +25,7 @@ func (p *place) id() string { return p.replica.id + " " + p.model }
 func (r *Router) classify(x *exchange) {
 	defer x.lap(account.Classify)
 	x.trail = trailOf(x)
-	x.d.ChangingStart = r.warmth.StartKeepsChanging(x.trail)
+	x.d.ChangingStart = !x.dry && r.warmth.StartKeepsChanging(x.trail)
 	if x.route.classifier == nil {
 		x.places = r.placesIn(x, "", author{})
 		return

@@ -20,6 +20,9 @@ func (r *Router) dial(x *exchange) (*upstream.Response, *place, error) {
 		Transport: r.transport, Dialect: x.dialect, Stream: x.req.Stream,
 		Timeouts: upstream.Timeouts(x.route.Timeouts), Retries: *x.set.Retries, Hedge: x.route.HedgeAfter, Priority: x.route.priority,
 	}
+	if x.opt.StatusLines {
+		plan.Queued = x.flight.queued.Store
+	}
 	plan.Deadline, _ = x.ctx.Deadline()
 	for {
 		plan.Targets = make([]upstream.Target, len(x.places))
@@ -56,15 +59,17 @@ func (x *exchange) targetAt(at *place) upstream.Target {
 	body := sync.OnceValue(func() []byte { return x.dialect.Rewrite(x.send, edits) })
 	return upstream.Target{
 		Endpoint: at.replica.Endpoint, Model: at.model, LastResort: at.tier != x.choice.Tier,
-		Request: func(ctx context.Context) (*http.Request, error) {
-			req, err := http.NewRequestWithContext(ctx, http.MethodPost, x.urlAt(at.provider, at.replica), bytes.NewReader(body()))
-			if err == nil {
-				req.Header = x.forwardHeader(at.provider)
-				req.Header["Content-Type"] = []string{"application/json"}
-			}
-			return req, err
-		},
+		Request: func(ctx context.Context) (*http.Request, error) { return x.newRequest(ctx, at, body()) },
 	}
+}
+
+func (x *exchange) newRequest(ctx context.Context, at *place, body []byte) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, x.urlAt(at.provider, at.replica), bytes.NewReader(body))
+	if err == nil {
+		req.Header = x.forwardHeader(at.provider)
+		req.Header["Content-Type"] = []string{"application/json"}
+	}
+	return req, err
 }
 
 // urlAt returns the request's URL at a replica. The caller's query may hold a key, so it goes to the

@@ -1,7 +1,6 @@
 package router
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -23,6 +22,7 @@ type exchange struct {
 	ctx    context.Context
 	opt    Options
 	guest  bool
+	dry    bool // a rehearsal, which must leave no trace
 	origin
 
 	// Set by identify.
@@ -33,6 +33,7 @@ type exchange struct {
 	question   []byte // nil if the semantic layer must keep out
 	need       invalidate.Need
 	stamp      invalidate.Stamp // of the entry that it may store
+	strictness semcache.Strictness
 	mayHit     bool
 	mayStore   bool
 
@@ -46,6 +47,7 @@ type exchange struct {
 	places   []place
 	held     *hit // what shadow mode did not serve
 
+	answered    *entry
 	d           Decision
 	began, last time.Time
 }
@@ -104,23 +106,3 @@ func (x *exchange) withhold(reason string) {
 }
 
 func (x *exchange) streams() bool { return x.req != nil && x.req.Stream }
-
-// record closes the decision and hands it to whoever listens.
-func (x *exchange) record() {
-	d := &x.d
-	d.Total = x.elapsed()
-	d.FirstToken = cmp.Or(d.FirstToken, d.Total)
-	if x.route != nil {
-		d.Route, d.OverBudget = x.route.name, x.route.budget.Exceeded(d.FirstToken, d.Total)
-	}
-	x.router.books.Record(d)
-	if tab, ok := x.ctx.Value(tabKey{}).(*tab); ok {
-		tab.add(d)
-	}
-	if x.set.OnDecision != nil {
-		x.set.OnDecision(*d)
-	}
-	if x.opt.OnDecision != nil {
-		x.opt.OnDecision(*d)
-	}
-}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sooner-llm/sooner/internal/wire"
 	"github.com/sooner-llm/sooner/invalidate"
@@ -20,6 +21,8 @@ type flight struct {
 	strictness semcache.Strictness
 	ctx        context.Context
 	cancel     context.CancelFunc
+
+	queued atomic.Bool // its call is waiting for a slot
 
 	mu      sync.Mutex
 	riders  int
@@ -61,11 +64,11 @@ type flights struct {
 func (fs *flights) board(x *exchange, mayJoin bool) *flight {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	if f := fs.byKey[x.key]; mayJoin && f != nil && f.strictness == x.opt.Strictness &&
+	if f := fs.byKey[x.key]; mayJoin && f != nil && f.strictness == x.strictness &&
 		x.router.cache.ledger.Valid(&f.stamp, x.need, x.d.Time) && f.ride() {
 		return f
 	}
-	f := &flight{key: x.key, stamp: x.stamp, strictness: x.opt.Strictness, riders: 1}
+	f := &flight{key: x.key, stamp: x.stamp, strictness: x.strictness, riders: 1}
 	f.ctx, f.cancel = context.WithCancel(context.WithoutCancel(x.ctx))
 	if x.mayStore && !x.set.Shadow {
 		if fs.byKey == nil {

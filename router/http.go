@@ -61,12 +61,10 @@ func writeStream(w http.ResponseWriter, req *http.Request, rep *reply) {
 // RoundTrip makes the router the transport of an [http.Client]. As from a proxy, an upstream that
 // cannot be reached is a response with status 502.
 func (r *Router) RoundTrip(req *http.Request) (*http.Response, error) {
-	x := r.newExchange(req.Context())
-	x.out = make(http.Header, 8)
-	var err error
-	if x.home, x.path, err = x.set.providers.at(req.URL); err != nil {
+	x, err := r.addressed(req)
+	if err != nil {
 		closeBody(req)
-		return nil, fmt.Errorf("sooner: %w", err)
+		return nil, err
 	}
 	rep, onward := r.receive(x, req)
 	if onward != nil {
@@ -82,6 +80,15 @@ func (r *Router) RoundTrip(req *http.Request) (*http.Response, error) {
 		context.AfterFunc(rep.stream.ctx, func() { rep.stream.finish(nil) })
 	}
 	return res, nil
+}
+
+func (r *Router) addressed(req *http.Request) (x *exchange, err error) {
+	x = r.newExchange(req.Context())
+	x.out = make(http.Header, 8)
+	if x.home, x.path, err = x.set.providers.at(req.URL); err != nil {
+		return nil, fmt.Errorf("sooner: %w", err)
+	}
+	return x, nil
 }
 
 func (x *exchange) response(req *http.Request, rep *reply) *http.Response {

@@ -99,7 +99,7 @@ func (x *exchange) prepare() {
 	}
 	x.stamp = x.router.cache.ledger.Stamp(x.opt.Tags, versions, cmp.Or(x.opt.TTL, x.route.TTL))
 	x.need = invalidate.Need{Tags: x.opt.Tags, MaxAge: shorter(x.opt.MaxAge, x.opt.TTL)}
-	x.opt.Strictness = x.route.audits.tighten(cmp.Or(x.opt.Strictness, x.route.Strictness))
+	x.strictness = x.route.audits.tighten(cmp.Or(x.opt.Strictness, x.route.Strictness))
 	x.mayHit, x.mayStore = !x.opt.NoCache, true
 	if x.opt.NoCache {
 		x.note("no-cache")

@@ -101,7 +101,7 @@ func (x *exchange) settleJoin(end *landing) {
 	case end.made == nil:
 		x.d.Error = end.err.Error()
 	default:
-		x.d.Savings, x.d.Estimated = x.savingsOn(end.made, x.elapsed()), end.made.estimated
+		x.answered, x.d.Savings, x.d.Estimated = end.made, x.savingsOn(end.made, x.elapsed()), end.made.estimated
 		x.router.cache.exact.Touch(x.key)
 	}
 	x.record()

@@ -34,7 +34,9 @@ func (r *Router) exactHit(x *exchange) *hit {
 // take counts a hit and returns it, unless shadow mode holds it back. The request then goes upstream
 // and stores nothing, so that the cache is left as serving the hit would have left it.
 func (x *exchange) take(h *hit) *hit {
-	x.router.cache.exact.Touch(h.key)
+	if !x.dry {
+		x.router.cache.exact.Touch(h.key)
+	}
 	if !x.set.Shadow {
 		return h
 	}
@@ -46,7 +48,7 @@ func (x *exchange) take(h *hit) *hit {
 
 // embed turns the question into a vector, for the look-up, the classifier and the entry to come.
 func (r *Router) embed(x *exchange) {
-	if x.opt.Strictness == semcache.Off {
+	if x.strictness == semcache.Off {
 		x.question = nil
 	}
 	cached := x.mayHit || x.mayStore
@@ -94,8 +96,8 @@ func (r *Router) semanticHit(x *exchange) *hit {
 		x.d.Nearest = e.question
 		return x.take(x.reworded(e, "the judge has linked these questions"))
 	}
-	options := semcache.Options[*entry]{Strictness: x.opt.Strictness, Accept: accept}
-	if x.opt.Strictness == x.set.unlisted.Strictness { // a turn of the dial outranks the raw threshold
+	options := semcache.Options[*entry]{Strictness: x.strictness, Accept: accept}
+	if x.strictness == x.set.unlisted.Strictness { // a turn of the dial outranks the raw threshold
 		options.Threshold = x.set.Semantic.Threshold
 	}
 	found := r.cache.semantic.Load().Lookup(x.ctx, x.scope, x.embedded, options)
@@ -119,6 +121,7 @@ func (x *exchange) reworded(e *entry, reason string) *hit {
 // serve settles the decision on a hit, and shares the hit with any request that has joined.
 func (x *exchange) serve(h *hit) {
 	d := &x.d
+	x.answered = h.entry
 	d.ID, d.Outcome, d.Reason = decisionID{h.stamp.ID, h.pairing}.issue(), h.outcome, h.reason
 	d.Status, d.Stale, d.OtherUser = http.StatusOK, h.stale, false
 	if x.places == nil {
@@ -131,13 +134,14 @@ func (x *exchange) serve(h *hit) {
 	if x.flight != nil {
 		x.flight.land(&landing{hit: h})
 	}
-	if h.outcome == account.Semantic {
+	if h.outcome == account.Semantic && !x.dry {
 		x.router.maybeAudit(x, h)
 	}
 }
 
 // store puts a fresh answer in the cache, if it is whole and good.
 func (x *exchange) store(e *entry) {
+	x.answered = e
 	wantsJSON := x.req != nil && x.req.WantsJSON
 	if flaw := e.answer.Flaw(wantsJSON); flaw != "" {
 		x.withhold(flaw)

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/configfile"
 	"github.com/sooner-llm/sooner/semcache"
 )
@@ -32,10 +33,16 @@ type Options struct {
 	// Tenant keeps this request's answers apart from those of others with the same key.
 	Tenant     string
 	Strictness semcache.Strictness
+	// Label is the caller's tier, such as "free" or "pro", by which the percentiles are split.
+	Label string
+	// StatusLines sends comments down a stream that is queued or has a long prompt. The status is
+	// then 200 from the start, and an upstream's error comes as an event.
+	StatusLines bool
 	// OnDecision gets the request's decision, as Config.OnDecision does.
 	OnDecision func(Decision)
 
 	onlyIfCached bool
+	steps        []account.Step
 }
 
 type optionsKey struct{}
@@ -105,6 +112,15 @@ func (o *Options) readHeader(name, value string) error {
 		o.Tenant = value
 	case "Sooner-Strictness":
 		o.Strictness = cmp.Or(o.Strictness, semcache.Strictness(strings.ToLower(value)))
+	case "Sooner-Label":
+		o.Label = cmp.Or(o.Label, value)
+	case "Sooner-Status-Lines":
+		o.StatusLines = strings.EqualFold(value, "on")
+		return unless(o.StatusLines || strings.EqualFold(value, "off"), "want on or off")
+	case "Sooner-Steps":
+		var err error
+		o.steps, err = parseSteps(value)
+		return err
 	default:
 		// Passing over a misspelt Sooner-Tenant or Sooner-Tags would leak or outlive a purge.
 		return errors.New("Sooner knows no such header") //nolint:staticcheck // a proper name
@@ -155,7 +171,7 @@ func (o *Options) check() error {
 		tags = append(tags, strings.Clone(tag))
 	}
 	o.Tags, o.Version = tags, strings.TrimSpace(o.Version)
-	return checkLabel("the version", o.Version)
+	return cmp.Or(checkLabel("the version", o.Version), checkLabel("the label", o.Label))
 }
 
 func checkLabel(what, label string) error {

@@ -21,6 +21,9 @@ type rider struct {
 	settle    func(*landing) // called once, with nil if the caller leaves early
 	settled   sync.Once
 
+	// opening, when set, supplies the start of the stream until it returns nothing and no error.
+	opening func() ([]byte, error)
+
 	sent        int // events
 	buf, unread []byte
 	err         error
@@ -35,6 +38,12 @@ func (x *exchange) newRider(f *flight, id string, settle func(*landing)) *rider 
 // next returns all the events that have come since its last call, waiting for at least one. The error
 // comes with the last of them, and is io.EOF only if the answer is whole.
 func (rd *rider) next() ([]byte, error) {
+	if rd.opening != nil {
+		if lines, err := rd.opening(); lines != nil || err != nil {
+			return lines, err
+		}
+		rd.opening = nil
+	}
 	p, err := rd.flight.await(rd.ctx, func(p *progress) bool { return len(p.events) > rd.sent })
 	if err != nil {
 		return nil, err

@@ -60,6 +60,9 @@ type Router struct {
 	askers   askers
 	judging  chan struct{} // a slot for each audit in progress
 	books    *account.Books
+	recorder recorder
+
+	reloading sync.Mutex
 
 	sweepSoon  chan struct{}
 	background background
@@ -70,7 +73,7 @@ type Router struct {
 // background, the model after a download the first time. It fails only on a bad Config. Trouble with
 // the disk or the model leaves it degraded, as [Router.Health] reports.
 func New(c Config) (*Router, error) {
-	set, err := newSettings(c)
+	set, err := newSettings(c, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -90,19 +93,18 @@ func New(c Config) (*Router, error) {
 	if r.cache.now = c.Now; c.Now == nil {
 		r.cache.now = time.Now
 	}
-	limit := set.MaxMemory
-	if c.DataDir != "" {
-		limit = min(limit, (set.MaxDisk-diskBase)/diskFactor)
+	if err := r.recorder.open(c.Record, r.log); err != nil {
+		return nil, err
 	}
 	r.authors = newAuthors()
 	r.cache.disk = &disk{log: r.log}
 	r.verdicts.init(func(key []byte) { r.cache.disk.erase(store.Feedback, key) })
 	r.embedder.init()
-	r.cache.exact = prefix.NewCache[*entry](limit)
+	r.cache.exact = prefix.NewCache[*entry](set.capacity())
 	if c.DataDir != "" {
 		r.cache.disk.open(c.DataDir, &r.cache.ledger, &r.verdicts)
 	}
-	r.books = account.NewBooks(r.cache.now, r.cache.disk.store, false)
+	r.books = account.NewBooks(r.cache.now, r.cache.disk.store, c.LogPrompts)
 
 	r.background.init()
 	loaded := make(chan struct{})
@@ -118,7 +120,7 @@ func New(c Config) (*Router, error) {
 		if own != nil {
 			own.CloseIdleConnections()
 		}
-		return r.cache.disk.close()
+		return errors.Join(r.recorder.open("", r.log), r.cache.disk.close())
 	})
 	return r, nil
 }

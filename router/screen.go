@@ -18,7 +18,7 @@ func (r *Router) screen(x *exchange) {
 		x.bypass("the request holds a secret")
 	}
 	x.limitReuse()
-	x.d.OtherUser = x.mayStore && x.req != nil && x.req.EndUser != nil && !x.set.ShareAcrossUsers && r.askers.note(x)
+	x.d.OtherUser = !x.dry && x.mayStore && x.req != nil && x.req.EndUser != nil && !x.set.ShareAcrossUsers && r.askers.note(x)
 	x.lap(account.Identify)
 }
 

@@ -9,14 +9,17 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/sooner-llm/sooner/internal/daemon"
 	"github.com/sooner-llm/sooner/internal/report"
 	"github.com/sooner-llm/sooner/internal/store"
 	"github.com/sooner-llm/sooner/router"
+	"github.com/sooner-llm/sooner/router/otlp"
 )
 
 type serveCmd struct {
@@ -24,11 +27,16 @@ type serveCmd struct {
 	Socket  string `env:"SOONER_SOCKET" type:"path" placeholder:"PATH" help:"Unix socket to serve on. Default: sooner.sock in the user's runtime or state folder."`
 	Listen  string `env:"SOONER_LISTEN" placeholder:"ADDR" help:"Also serve on TCP, as in 127.0.0.1:8080. The token is SOONER_TOKEN, or is kept in the data folder."`
 	DataDir string `env:"SOONER_DATA_DIR" type:"path" placeholder:"DIR" help:"Where entries and invalidations are kept. Default: the user's state folder."`
+
+	Record   string `env:"SOONER_RECORD" type:"path" placeholder:"FILE" help:"Append requests and answers to this file, for sooner bench."`
+	LogLevel string `env:"SOONER_LOG_LEVEL" placeholder:"LEVEL" help:"debug logs each decision. Default: info."`
+	OTLP     string `name:"otlp" env:"SOONER_OTLP" placeholder:"URL" help:"Send traces to this OTLP/HTTP collector, as in http://localhost:4318."`
 }
 
 func (c *serveCmd) settings() (settings, error) {
 	s, err := c.load()
 	s.Socket, s.Listen, s.DataDir = cmp.Or(c.Socket, s.Socket), cmp.Or(c.Listen, s.Listen), cmp.Or(c.DataDir, s.DataDir)
+	s.Record, s.LogLevel, s.OTLP = cmp.Or(c.Record, s.Record), cmp.Or(c.LogLevel, s.LogLevel, "info"), cmp.Or(c.OTLP, s.OTLP)
 	if err == nil && s.Socket == "" {
 		s.Socket, err = daemon.DefaultSocket()
 	}
@@ -65,7 +73,19 @@ func (c *serveCmd) Run(ctx context.Context) (err error) {
 		}
 	}
 
-	s.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(s.LogLevel)); err != nil {
+		return fmt.Errorf("log_level is %q: want debug, info, warn or error", s.LogLevel)
+	}
+	s.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	if s.OTLP != "" {
+		traces, err := otlp.New(ctx, s.OTLP)
+		if err != nil {
+			return err
+		}
+		defer traces.Close()
+		s.OnDecision = traces.Export
+	}
 	s.Semantic.Progress = report.Download()
 	r, err := router.New(s.Config)
 	if err != nil {
@@ -81,9 +101,37 @@ func (c *serveCmd) Run(ctx context.Context) (err error) {
 		defer withdraw()
 	}
 
+	c.reloadOnHangup(ctx, r, s)
 	printBanner(s, d.TCPAddress(), tokenFrom)
 	defer context.AfterFunc(ctx, func() { s.Logger.Info("draining", "limit", daemon.DrainTime) })()
 	return d.Serve(ctx, r, s.Logger)
+}
+
+// reloadOnHangup reads the settings again at each SIGHUP. If they are bad, the old ones stay.
+func (c *serveCmd) reloadOnHangup(ctx context.Context, r *router.Router, running settings) {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-hangups:
+			}
+			s, err := c.settings()
+			if err == nil && s.Daemon != running.Daemon {
+				err = errors.New("socket, listen, log_level and otlp change only at a restart")
+			}
+			if s.OnDecision = running.OnDecision; err == nil {
+				err = r.Reload(s.Config)
+			}
+			if err != nil {
+				running.Logger.Error("keeping the old settings", "cause", err)
+			} else {
+				running.Logger.Info("reloaded the settings")
+			}
+		}
+	}()
 }
 
 // isSelf catches the plain case at start-up. The router catches the rest, when a call comes back.

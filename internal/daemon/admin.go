@@ -1,14 +1,19 @@
 package daemon
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
+	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/configfile"
+	"github.com/sooner-llm/sooner/internal/wire"
 	"github.com/sooner-llm/sooner/policy"
 	"github.com/sooner-llm/sooner/router"
 	"github.com/sooner-llm/sooner/semcache"
@@ -70,6 +75,33 @@ type complexityResult struct {
 	Reason     string      `json:"reason"`
 }
 
+// Probe is the body of POST /sooner/probe.
+type Probe struct {
+	Model string `json:"model,omitempty"`
+	Calls int    `json:"calls"`
+}
+
+type rehearsal struct {
+	Model, System, Question string
+	Request                 json.RawMessage
+}
+
+type timing struct {
+	ID               string
+	FirstTokenMillis float64 `json:"first_token_ms"`
+	Steps            []struct {
+		Name   string
+		Millis float64 `json:"ms"`
+	}
+}
+
+// milliseconds leaves a huge number huge, for the router to refuse.
+func milliseconds(ms float64) time.Duration {
+	return time.Duration(max(min(ms, 1e12), -1e12) * float64(time.Millisecond))
+}
+
+type headerKey struct{}
+
 var done = map[string]bool{"ok": true}
 
 func addAdmin(mux *http.ServeMux, r *router.Router) {
@@ -102,6 +134,27 @@ func addAdmin(mux *http.ServeMux, r *router.Router) {
 		choice := r.Complexity(ctx, in.Question)
 		return complexityResult{choice.Score, choice.Tier, choice.Reason}, nil
 	})
+	post(mux, "timing", func(_ context.Context, in timing) (any, error) {
+		steps := make([]account.Step, len(in.Steps))
+		for i, s := range in.Steps {
+			steps[i] = account.Step{Name: s.Name, Took: milliseconds(s.Millis)}
+		}
+		return done, r.ReportTiming(in.ID, milliseconds(in.FirstTokenMillis), steps...)
+	})
+	post(mux, "probe", func(ctx context.Context, in Probe) (any, error) { return r.Probe(ctx, in.Model, in.Calls) })
+	post(mux, "explain", func(ctx context.Context, in rehearsal) (any, error) {
+		if in.Request == nil && strings.TrimSpace(in.Question) == "" {
+			return nil, fmt.Errorf("%w: give a question, or a whole request", router.ErrInvalid)
+		} else if in.Request == nil {
+			in.Request = wire.ChatRequest(cmp.Or(in.Model, "auto"), in.System, in.Question)
+		}
+		req, err := http.NewRequestWithContext(router.With(ctx, router.Options{}), http.MethodPost, "/v1/chat/completions", bytes.NewReader(in.Request))
+		if err != nil {
+			return nil, err
+		}
+		req.Header = ctx.Value(headerKey{}).(http.Header) // they say whose cache to look in
+		return r.Explain(req)
+	})
 	post(mux, "lookup", func(ctx context.Context, in Query) (any, error) {
 		q, err := in.parse()
 		if err != nil {
@@ -132,7 +185,9 @@ func post[In any](mux *http.ServeMux, name string, handle func(context.Context, 
 			writeError(w, http.StatusBadRequest, fmt.Errorf("reading the JSON body: %w", err))
 			return
 		}
-		out, err := handle(router.With(req.Context(), router.Options{Tenant: req.Header.Get("Sooner-Tenant")}), in)
+		delete(req.Header, "Sooner-Token")
+		ctx := context.WithValue(req.Context(), headerKey{}, req.Header)
+		out, err := handle(router.With(ctx, router.Options{Tenant: req.Header.Get("Sooner-Tenant")}), in)
 		respond(w, out, err)
 	})
 }

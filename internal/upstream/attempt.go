@@ -54,7 +54,9 @@ func (a *attempt) run() {
 func (a *attempt) exchange() error {
 	a.sent = a.began
 	if slots := &a.target.Endpoint.slots; !a.hasSlot && !slots.tryAcquire() {
+		a.plan.tellQueued(true)
 		err := slots.acquire(a.ctx, a.plan.Priority)
+		a.plan.tellQueued(false)
 		if a.sent = time.Now(); err != nil {
 			return err
 		}
@@ -165,4 +167,10 @@ func (a *attempt) summary() Attempt {
 		s.Billable = !a.replied && (status == http.StatusOK || status == 0 && a.cutOff() && !a.watch.connecting())
 	}
 	return s
+}
+
+func (p *Plan) tellQueued(waiting bool) {
+	if p.Queued != nil {
+		p.Queued(waiting)
+	}
 }

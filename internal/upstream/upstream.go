@@ -32,6 +32,8 @@ type Plan struct {
 	// Deadline is the caller's, if any. No retry waits past it, but it cuts no
 	// call off.
 	Deadline time.Time
+	// Queued, when set, is told when the call starts and stops waiting for a slot.
+	Queued func(waiting bool)
 }
 
 // Target is one model at one endpoint.

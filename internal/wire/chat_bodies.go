@@ -19,6 +19,11 @@ func ChatRequest(model, system, user string) []byte {
 	return fmt.Appendf(body, `{"role":"user","content":%s}]}`, quote(user))
 }
 
+// ChatStreamRequest returns the body of a request for a stream.
+func ChatStreamRequest(model, user string) []byte {
+	return append([]byte(`{"stream":true,`), ChatRequest(model, "", user)[1:]...)
+}
+
 // ChatAnswer returns an answer of text alone, with unknown usage.
 func ChatAnswer(model, text string) *Answer {
 	const head = `{"id":`
