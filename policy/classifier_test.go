@@ -247,7 +247,8 @@ func BenchmarkClassify(b *testing.B) {
 		{"1MB_Chinese", dialogue(chinese)},
 		{"1MB_markup", dialogue(fill("<td><file>a</file></td>\n"))},
 		{"500_turns", dialogue(long...)},
-		{"1MB_follow-up", dialogue(chinese+"这是谁写的？", chinese, "好的，继续")},
+		{"1MB_follow-ups", dialogue(slices.Repeat([]string{"Fix it:\n```\n" + english, "Done."}, 50)[:99]...)},
+		{"1MB_answer", dialogue(chinese+"这是谁写的？", chinese, "好的，继续")},
 	} {
 		b.Run(bench.name, func(b *testing.B) {
 			b.ReportAllocs()

@@ -21,8 +21,11 @@ type Conversation struct {
 	Previous Tier      // the tier that wrote the last assistant turn, or "" if unknown
 }
 
-// maxLookBack is the most recent user turns that are read, so that a long conversation takes no longer.
-const maxLookBack = 12
+// Looking back stops at either limit, so that a long conversation takes no longer to classify.
+const (
+	lookBackTurns = 12
+	lookBackBytes = 2 << 10
+)
 
 // Classify chooses a tier. It has no side effects.
 func (c *Classifier) Classify(conv Conversation) Choice {
@@ -97,14 +100,15 @@ func callsTools(turns []Turn) bool {
 // history walks back through the user's turns.
 type history struct {
 	turns []Turn // those before the last question returned
-	read  int
+	read  int    // user turns
+	bytes int    // of their questions
 }
 
 // next skips the turns that hold only wrappers, which agents add between tool calls. The last turn
 // that it may read is the conversation's first, which set the task.
 func (h *history) next() (*complexity.Question, bool) {
 	for len(h.turns) > 0 {
-		if h.read == maxLookBack {
+		if h.read >= lookBackTurns || h.read > 1 && h.bytes > lookBackBytes {
 			h.turns = h.turns[:1+slices.IndexFunc(h.turns, func(t Turn) bool { return t.Role == "user" })]
 			if len(h.turns) == 0 {
 				break
@@ -114,6 +118,7 @@ func (h *history) next() (*complexity.Question, bool) {
 		if h.turns = h.turns[:len(h.turns)-1]; turn.Role == "user" {
 			h.read++
 			if q := complexity.Read(turn.Text); q.Text != "" {
+				h.bytes += len(q.Text)
 				return q, true
 			}
 		}
