@@ -34,7 +34,7 @@ func (q *Question) Link() Link {
 		return Unsure
 	case has(revision):
 		return Follows
-	case has(greeting) && !(asks && has(reference)):
+	case has(greeting) && (!asks || !has(reference)):
 		return Unsure
 	case r.numbers >= 2 && r.mathMarks > 0:
 		return Unsure

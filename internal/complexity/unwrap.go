@@ -7,7 +7,7 @@ import (
 
 const (
 	unwrapEnds = 8 << 10 // bytes kept of each end of a message
-	maxTags    = 32       // more than this is markup that the user pasted
+	maxTags    = 32      // more than this is markup that the user pasted
 )
 
 // wrapper holds parts of the names of the elements in which agents and retrieval pass context along.
