@@ -17,9 +17,12 @@ type commands struct {
 	Demo       demoCmd       `cmd:"" help:"Show the pipeline at work. Needs no key."`
 	Fetch      fetchCmd      `cmd:"" help:"Download the embedding model ahead of time."`
 	Ask        askCmd        `cmd:"" help:"Ask a question through the daemon."`
-	Stats      statsCmd      `cmd:"" help:"Show the daemon's hit rate and savings."`
+	Stats      statsCmd      `cmd:"" help:"Show the daemon's hit rate, savings and percentiles."`
+	Explain    explainCmd    `cmd:"" help:"Show why a request went as it did, or what would happen to a prompt."`
+	Dashboard  dashboardCmd  `cmd:"" help:"Open the dashboard in a browser."`
 	Invalidate invalidateCmd `cmd:"" help:"Drop cached answers."`
 	Feedback   feedbackCmd   `cmd:"" help:"Report an answer as right or wrong."`
+	Probe      probeCmd      `cmd:"" help:"Time real calls to each upstream, cold and warm."`
 }
 
 func main() {

@@ -81,7 +81,7 @@ func (b *Books) Record(d *Decision) {
 		b.timelines[i].add(d, ended)
 	}
 	kept := b.shelves[d.shelf()].add(d)
-	if !b.keepPrompts {
+	if !b.keepPrompts || d.Question == "" { // a question that was withheld must not be quoted either
 		kept.redact()
 	}
 	kept.bound()

@@ -36,6 +36,7 @@ func Handler(r *router.Router) http.Handler {
 		}
 	})
 	addAdmin(mux, r)
+	addInsight(mux, r)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		switch path := req.URL.Path; {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sooner-llm/sooner/internal/access"
+	"github.com/sooner-llm/sooner/internal/dashboard"
 )
 
 const tokenPrefix = "sooner-token-"
@@ -21,6 +22,8 @@ func requireToken(token string, next http.Handler) http.Handler {
 			next.ServeHTTP(w, req)
 		case !wrong && strings.HasPrefix(path, "/v1/") && !fromBrowser(req):
 			next.ServeHTTP(w, req.WithContext(access.AsGuest(req.Context())))
+		case path == dashboard.Path: // the page holds no data, and asks for the token
+			dashboard.Challenge(w)
 		default:
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			writeError(w, http.StatusUnauthorized, errors.New("over TCP this needs the daemon's token: send it as the API key, or in Sooner-Token"))

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net/http/httptest"
 	"sync/atomic"
-	"time"
 
 	openai "github.com/sashabaranov/go-openai"
 	"github.com/sooner-llm/sooner/internal/report"
@@ -63,14 +62,10 @@ func Start(c router.Config, out io.Writer) (*Demo, error) {
 	if c.Upstream == "" {
 		c.Small, c.Large = cmp.Or(c.Small, "simulated-small"), cmp.Or(c.Large, "simulated-large")
 		c.Models = policy.Models{c.Small: policy.Models{}.Get(smallPricedAs), c.Large: policy.Models{}.Get(largePricedAs)}
-		d.simulated = httptest.NewServer(&sim.Provider{Reply: func(call sim.Call) sim.Reply {
-			if call.Model == c.Large {
-				return sim.Reply{FirstToken: 700 * time.Millisecond, PerToken: 15 * time.Millisecond}
-			}
-			return sim.Reply{FirstToken: 300 * time.Millisecond, PerToken: 5 * time.Millisecond}
-		}})
+		d.simulated = httptest.NewServer(&sim.Provider{Reply: func(call sim.Call) sim.Reply { return reply(call, call.Model == c.Large) }})
 		c.Upstream = d.simulated.URL + "/v1"
 	}
+	c.LogPrompts = true // they are the demo's own, and nothing goes to disk
 	show := report.Download()
 	c.Logger = slog.New(slog.DiscardHandler) // Play reports the trouble
 	c.Semantic.Progress = func(done, total int64) {
@@ -136,21 +131,11 @@ func (d *Demo) Play(ctx context.Context) error {
 // ask takes pairs of a label and a question.
 func (d *Demo) ask(ctx context.Context, tag string, steps ...string) error {
 	for ; len(steps) > 0; steps = steps[2:] {
-		decided := make(chan router.Decision, 1)
-		ctx := router.With(ctx, router.Options{Tags: []string{tag}, OnDecision: func(d router.Decision) { decided <- d }})
-		stream, err := d.Router.Client().CreateChatCompletionStream(ctx, openai.ChatCompletionRequest{
-			Model: "auto", Messages: []openai.ChatCompletionMessage{{Role: "user", Content: steps[1]}},
-		})
+		decision, err := d.send(ctx, router.Options{Tags: []string{tag}}, openai.ChatCompletionMessage{Role: "user", Content: steps[1]})
 		if err != nil {
 			return err
 		}
-		for err == nil {
-			_, err = stream.Recv()
-		}
-		if stream.Close(); !errors.Is(err, io.EOF) {
-			return err
-		}
-		step := Step{steps[0], steps[1], <-decided}
+		step := Step{steps[0], steps[1], decision}
 		d.Steps = append(d.Steps, step)
 		verdict := "miss, " + string(step.Decision.Outcome) + " model"
 		if step.Decision.Outcome.Hit() {
@@ -159,4 +144,21 @@ func (d *Demo) ask(ctx context.Context, tag string, steps ...string) error {
 		fmt.Fprintf(d.out, "  %-12s %s\n  %12s → %s in %s (%s)\n", step.Label, step.Question, "", verdict, report.Duration(step.Decision.FirstToken), step.Decision.Reason)
 	}
 	return nil
+}
+
+// send streams an answer to its end.
+func (d *Demo) send(ctx context.Context, o router.Options, messages ...openai.ChatCompletionMessage) (router.Decision, error) {
+	decided := make(chan router.Decision, 1)
+	o.OnDecision = func(d router.Decision) { decided <- d }
+	stream, err := d.Router.Client().CreateChatCompletionStream(router.With(ctx, o), openai.ChatCompletionRequest{Model: "auto", Messages: messages})
+	if err != nil {
+		return router.Decision{}, err
+	}
+	for err == nil {
+		_, err = stream.Recv()
+	}
+	if stream.Close(); !errors.Is(err, io.EOF) {
+		return router.Decision{}, err
+	}
+	return <-decided, nil
 }

@@ -18,9 +18,9 @@ func Stats(out io.Writer, s account.Stats) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(name, format string, args ...any) { fmt.Fprintf(w, name+"\t"+format+"\n", args...) }
 
-	row("Requests", "%d%s", s.Requests, outcomes(s.Outcomes))
+	row("Requests", "%d%s since %s", s.Requests, outcomes(s.Outcomes), moment(s.Since))
 	row("Hit rate", "%.1f%%", 100*s.HitRate)
-	row("Failures", "%d", s.Failures)
+	row("Failures", "%d (%.1f%%)", s.Failures, 100*float64(s.Failures)/float64(max(s.Requests, 1)))
 	row("Latency saved", "%s in all, %s to first token (after the time of look-ups)", Duration(s.LatencySaved), Duration(s.FirstTokenSaved))
 	row("Tokens", "%s billed, %s saved", tokens(s.Tokens), tokens(s.TokensSaved))
 	row("Cost", "%s", s.Cost)
@@ -79,3 +79,5 @@ func Duration(d time.Duration) string {
 	}
 	return d.Round(unit).String()
 }
+
+func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
