@@ -1,0 +1,240 @@
+//go:build unix
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	official "github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+	openai "github.com/sashabaranov/go-openai"
+	"github.com/sooner-llm/sooner/internal/testenv"
+)
+
+func TestSDKs(t *testing.T) {
+	t.Parallel()
+	for name, open := range map[string]func(*user) sdk{
+		"python":    func(u *user) sdk { return scripted(u, python(u.t), "client.py") },
+		"node":      func(u *user) sdk { return scripted(u, node(u.t), "client.mjs") },
+		"openai-go": func(*user) sdk { return officialGo },
+		"go-openai": func(*user) sdk { return goOpenAI },
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t).withModel()
+			ask, s := open(u), u.serve(routed, onTCP)
+			for transport, w := range map[string]way{"socket": s.way, "tcp": s.tcp} {
+				for form, stream := range map[string]bool{"plain": false, "streamed": true} {
+					t.Run(transport+"/"+form, func(t *testing.T) {
+						// A key of its own gives each run an empty cache.
+						tour(t, ask, u.provider, call{w.client, w.url + "/v1", w.socket, transport + form, stream, request{}})
+					})
+				}
+			}
+		})
+	}
+}
+
+// tour takes an SDK through every outcome.
+func tour(t *testing.T, ask sdk, p *provider, c call) {
+	expect := func(decision string, upstreamCalls int, c call) result {
+		t.Helper()
+		before, got := p.count(), ask(t.Context(), c)
+		if got.Error != "" || got.Decision != decision || p.count()-before != upstreamCalls {
+			t.Errorf("%v: %+v after %d upstream calls; want %s after %d", c.Request.Messages, got, p.count()-before, decision, upstreamCalls)
+		}
+		return got
+	}
+
+	first := expect("direct", 1, c.asking(smallModel, question))
+	equal(t, "the miss", first.Text, fmt.Sprintf("Simulated answer %d from %s to: %s", p.count(), smallModel, question))
+	equal(t, "the key upstream", p.lastKey(t), c.Key)
+	equal(t, "the exact hit", expect("exact", 0, c.asking(smallModel, question)).Text, first.Text)
+	equal(t, "the hit in the other form", expect("exact", 0, c.asking(smallModel, question).otherForm()).Text, first.Text)
+	equal(t, "the semantic hit", expect("semantic", 0, c.asking(smallModel, reworded)).Text, first.Text)
+	mentions(t, expect("direct", 1, c.asking(smallModel, nearMiss)).Text, nearMiss)
+
+	equal(t, "an easy question's model", expect("small", 1, c.asking("auto", easy)).Model, smallModel)
+	equal(t, "a hard question's model", expect("large", 1, c.asking("auto", hard)).Model, largeModel)
+
+	var want string
+	for _, tool := range toolCalls {
+		want += tool.ID + tool.Name + tool.Arguments
+	}
+	withTools := c.asking("any-model", needsTools) // go-openai itself refuses tools for GPT-6
+	withTools.Request.Tools = json.RawMessage(`[{"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}]`)
+	equal(t, "tool calls", expect("direct", 1, withTools).Tools, want)
+	equal(t, "replayed tool calls", expect("exact", 0, withTools).Tools, want)
+	equal(t, "tool calls in the other form", expect("exact", 0, withTools.otherForm()).Tools, want)
+
+	for i := 0; i < 2 && c.Stream; i++ { // the second time shows that nothing was stored
+		if got := ask(t.Context(), c.asking(smallModel, getsCut)); got.Error == "" || got.Text == "" || got.Decision != "direct" {
+			t.Errorf("a cut stream gave %+v; want some text from upstream, and then an error", got)
+		}
+	}
+}
+
+// An sdk makes a call as an app would, with the SDK's default retries.
+type sdk func(context.Context, call) result
+
+type call struct {
+	client  *http.Client
+	URL     string  `json:"url"`
+	Socket  string  `json:"socket"`
+	Key     string  `json:"key"`
+	Stream  bool    `json:"stream"`
+	Request request `json:"request"`
+}
+
+type request struct {
+	Model    string              `json:"model"`
+	Messages []map[string]string `json:"messages"`
+	Tools    json.RawMessage     `json:"tools,omitempty"`
+}
+
+// A result's Tools holds each call's id, name and arguments, run together.
+type result struct{ Decision, Model, Text, Tools, Error string }
+
+func (c call) asking(model, question string) call {
+	c.Request = request{Model: model, Messages: []map[string]string{{"role": "user", "content": question}}}
+	return c
+}
+
+func (c call) otherForm() call {
+	c.Stream = !c.Stream
+	return c
+}
+
+// requestAs returns the call's request in an SDK's own type.
+func requestAs[T any](c call) (typed T, err error) {
+	text, err := json.Marshal(c.Request)
+	return typed, errors.Join(err, json.Unmarshal(text, &typed))
+}
+
+func (r result) failing(err error) result {
+	if err != nil {
+		r.Error = err.Error()
+	}
+	return r
+}
+
+func officialGo(ctx context.Context, c call) (r result) {
+	params, err := requestAs[official.ChatCompletionNewParams](c)
+	if err != nil {
+		return r.failing(err)
+	}
+	var res *http.Response
+	chat := official.NewChatCompletionService(
+		option.WithBaseURL(c.URL), option.WithAPIKey(c.Key), option.WithHTTPClient(c.client), option.WithResponseInto(&res))
+	var completion *official.ChatCompletion
+	if c.Stream {
+		var whole official.ChatCompletionAccumulator
+		stream := chat.NewStreaming(ctx, params)
+		defer stream.Close()
+		for stream.Next() {
+			if !whole.AddChunk(stream.Current()) {
+				return r.failing(errors.New("a chunk does not belong to its stream"))
+			}
+		}
+		completion, err = &whole.ChatCompletion, stream.Err()
+	} else {
+		completion, err = chat.New(ctx, params)
+	}
+	if completion != nil && len(completion.Choices) > 0 {
+		message := completion.Choices[0].Message
+		r = result{Decision: res.Header.Get("Sooner-Decision"), Model: completion.Model, Text: message.Content}
+		for _, tool := range message.ToolCalls {
+			r.Tools += tool.ID + tool.Function.Name + tool.Function.Arguments
+		}
+	}
+	return r.failing(err)
+}
+
+func goOpenAI(ctx context.Context, c call) (r result) {
+	req, err := requestAs[openai.ChatCompletionRequest](c)
+	if err != nil {
+		return r.failing(err)
+	}
+	config := openai.DefaultConfig(c.Key)
+	config.BaseURL, config.HTTPClient = c.URL, c.client
+	client := openai.NewClientWithConfig(config)
+	add := func(header http.Header, model, text string, tools []openai.ToolCall) {
+		r.Decision, r.Model, r.Text = header.Get("Sooner-Decision"), model, r.Text+text
+		for _, tool := range tools {
+			r.Tools += tool.ID + tool.Function.Name + tool.Function.Arguments
+		}
+	}
+	if !c.Stream {
+		res, err := client.CreateChatCompletion(ctx, req)
+		if err == nil {
+			add(res.Header(), res.Model, res.Choices[0].Message.Content, res.Choices[0].Message.ToolCalls)
+		}
+		return r.failing(err)
+	}
+	stream, err := client.CreateChatCompletionStream(ctx, req)
+	if err != nil {
+		return r.failing(err)
+	}
+	defer stream.Close()
+	for {
+		chunk, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return r
+		} else if err != nil {
+			return r.failing(err)
+		}
+		add(stream.Header(), chunk.Model, chunk.Choices[0].Delta.Content, chunk.Choices[0].Delta.ToolCalls)
+	}
+}
+
+// scripted keeps one interpreter for all calls, since importing an SDK takes longer than all of them.
+func scripted(u *user, interpreter, script string) sdk {
+	cmd := u.command(interpreter, testdata(script))
+	cmd.Stderr = os.Stderr
+	in, err := cmd.StdinPipe()
+	check(u.t, err)
+	out, err := cmd.StdoutPipe()
+	check(u.t, err)
+	check(u.t, cmd.Start())
+	u.t.Cleanup(func() { _ = cmd.Wait() }) // killed by then
+	calls, results := json.NewEncoder(in), json.NewDecoder(out)
+	return func(_ context.Context, c call) (r result) {
+		err := errors.Join(calls.Encode(c), results.Decode(&r))
+		return r.failing(err)
+	}
+}
+
+func testdata(name string) string { return filepath.Join(testenv.Root(), "e2e", "testdata", name) }
+
+func python(t *testing.T) string {
+	t.Helper()
+	if found, _ := filepath.Glob(testdata(".venv/lib/*/site-packages/openai")); found == nil {
+		testenv.Missing(t, "the Python SDK is not installed: run e2e/setup.sh")
+	}
+	return testdata(".venv/bin/python")
+}
+
+func node(t *testing.T) string {
+	t.Helper()
+	if _, err := os.Stat(testdata("node_modules/openai")); err != nil {
+		testenv.Missing(t, "the Node SDK is not installed: run e2e/setup.sh")
+	}
+	return program(t, "node")
+}
+
+func program(t *testing.T, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		testenv.Missing(t, "%v", err)
+	}
+	return path
+}
