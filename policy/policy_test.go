@@ -81,24 +81,38 @@ var fakeKey = "sk-" + strings.Repeat("aB3", 12)
 
 func TestHoldsSecret(t *testing.T) {
 	for text, want := range map[string]bool{
-		"my key is " + fakeKey:                               true,
-		`{"text":"key:\n` + fakeKey + `"}`:                   true,
-		"密钥是" + fakeKey:                                      true,
-		"-----BEGIN " + "OPENSSH PRIVATE KEY-----\nb3BlbnNz": true,
-		"AKIA" + "ABCDEFGHIJKLMNOP":                          true,
-		"ghp_" + strings.Repeat("x", 36):                     true,
-		"postgres://app:hunter@db/prod":                      true,
-		`{\"DB_PASSWORD\": \"tr0ub4dor\"}`:                   true,
-		"a task-based-approach-to-risk-management-2024":      false,
-		"sk-learn-compatible-estimator-wrapper":              false,
-		"api_key = os.environ['KEY']":                        false,
-		"password = read_password_from_user()":               false,
-		"How do I reset my password? See https://a.b:80/c":   false,
-		"-----BEGIN PUBLIC KEY-----":                         false,
+		"my key is " + fakeKey:                                      true,
+		`{"text":"key:\n` + fakeKey + `"}`:                          true,
+		"密钥是" + fakeKey:                                             true,
+		"-----BEGIN " + "OPENSSH PRIVATE KEY-----\nb3BlbnNz":        true,
+		"AKIA" + "ABCDEFGHIJKLMNOP":                                 true,
+		"ghp_" + strings.Repeat("x", 36):                            true,
+		"eyJhbGciOiJIUzI1NiJ9" + ".eyJzdWIiOiIxMjMifQ.c2lnbmF0dXJl": true,
+		"postgres://app:hunter@db/prod":                             true,
+		`{\"DB_PASSWORD\": \"tr0ub4dor\"}`:                          true,
+		"a task-based-approach-to-risk-management-2024":             false,
+		"sk-learn-compatible-estimator-wrapper":                     false,
+		"api_key = os.environ['KEY']":                               false,
+		"password = read_password_from_user()":                      false,
+		"How do I reset my password? See https://a.b:80/c":          false,
+		"-----BEGIN PUBLIC KEY-----":                                false,
 	} {
 		if HoldsSecret([]byte(text)) != want {
 			t.Errorf("%q: want %v", text, want)
 		}
+	}
+}
+
+// BenchmarkHoldsSecret times prose, and text made of nothing but markers.
+func BenchmarkHoldsSecret(b *testing.B) {
+	for _, unit := range []string{"A ghost laughed at the task. ", "eyJ-", ".eyJ", "sk-a ", "a://", "_key", "gh ", "-----BEGIN "} {
+		b.Run(unit, func(b *testing.B) {
+			text := []byte(strings.Repeat(unit, 100_000/len(unit)))
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				HoldsSecret(text)
+			}
+		})
 	}
 }
 

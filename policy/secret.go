@@ -30,7 +30,7 @@ var secretKinds = func() (kinds []secretKind) {
 	add(traits{}, `[A-Za-z0-9]{30,}`, "hf_", "npm_")
 	add(traits{}, `[abeprs]-[\w-]{10,}`, "xox")
 	add(traits{certain: true}, `[A-Z0-9]{16}\b`, "AKIA", "ASIA")
-	add(traits{}, `[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}`, "eyJ")
+	add(traits{inWord: true}, `[\w-]{8,}\.[\w-]{8,}`, ".eyJ") // a JWT, from its claims on
 	add(traits{}, `([\w.~+/-]{24,}=*)`, "Bearer ")
 	add(traits{inWord: true, certain: true}, `[A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?s:.*?-----END[A-Z ]*-----|.*)`, "-----BEGIN ")
 	add(traits{inWord: true, certain: true}, `[^\s/:@"]*:([^\s/@"]{4,})@`, "://")

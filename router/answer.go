@@ -13,9 +13,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/sooner-llm/sooner/internal/access"
 	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/wire"
-	"github.com/sooner-llm/sooner/prefix"
 	"github.com/sooner-llm/sooner/semcache"
 )
 
@@ -35,7 +35,8 @@ const maxQueryText = 1 << 20
 
 // Answer returns the stored answer to a question, or to one that means the same, and otherwise what
 // compute returns, which it stores. Identical questions at one time share one computation. Calls that
-// compute makes through the router with its context are what a later hit is priced at.
+// compute makes through the router with its context are made afresh, and are what a later hit is
+// priced at. If one of them is cut short or is a fallback, the answer is not stored.
 func (r *Router) Answer(ctx context.Context, q Query, compute func(context.Context) (string, error)) (string, Decision, error) {
 	x, err := r.newQuery(ctx, q)
 	if err != nil {
@@ -60,11 +61,16 @@ func (r *Router) Answer(ctx context.Context, q Query, compute func(context.Conte
 	}
 
 	spent, lookup := &tab{}, x.elapsed()
-	answer, err := compute(context.WithValue(ctx, tabKey{}, spent))
+	// A hit inside would bring back an answer that has expired here, or was reported wrong.
+	answer, err := compute(context.WithValue(With(ctx, Options{NoCache: true}), tabKey{}, spent))
 	x.lap(account.Wait)
+	c, unsound := spent.total(x.elapsed() - lookup)
+	if unsound != "" {
+		x.withhold(unsound)
+	}
 	if err != nil {
 		x.d.Error = "the app could not compute the answer" // its error may quote anything
-	} else if e := x.keep(answer, spent.call(x.elapsed()-lookup)); x.d.Stored {
+	} else if e := x.keep(answer, c); x.d.Stored {
 		x.flight.land(&landing{made: e})
 	}
 	x.computed()
@@ -78,8 +84,12 @@ func (r *Router) Lookup(ctx context.Context, q Query) (answer, ticket string, d 
 	if err != nil {
 		return "", "", d, err
 	}
-	r.screen(x)
-	if h := r.find(x); h != nil {
+	h := r.exactHit(x)
+	if h == nil {
+		r.screen(x)
+		h = r.find(x)
+	}
+	if h != nil {
 		x.serve(h)
 		return h.answer.Text(), "", x.d, nil
 	}
@@ -131,18 +141,18 @@ func (r *Router) Store(ctx context.Context, q Query, answer, ticket string) (ref
 
 func (r *Router) newQuery(ctx context.Context, q Query) (*exchange, error) {
 	x := r.newExchange(ctx)
-	q.Tenant = cmp.Or(x.opt.Tenant, q.Tenant)
-	x.opt, x.route, x.question = q.Options, x.set.unlisted, []byte(strings.TrimSpace(q.Question))
-	if err := errors.Join(x.opt.check(),
+	x.opt, x.header = x.opt.and(q.Options), access.Header(ctx)
+	x.route, x.question = x.set.unlisted, []byte(strings.TrimSpace(q.Question))
+	if err := errors.Join(x.opt.read(x.header),
 		unless(strings.TrimSpace(q.Scope) != "", "a scope is required: say who may share these answers"),
 		unless(len(x.question) > 0, "the question is empty"),
 		unless(len(x.question) <= maxQueryText && utf8.Valid(x.question), "the question must be UTF-8 text of at most %d MiB", maxQueryText>>20),
 	); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	chain := prefix.NewChain()
+	chain := x.hashCaller(credentialHeader, accountHeader)
 	defer chain.Close()
-	chain.AddString("query", q.Scope, x.opt.Tenant, x.set.Version, x.opt.Version)
+	chain.AddString("query", q.Scope, x.set.Version)
 	x.scope = chain.Link()
 	chain.Add(x.question)
 	x.key = chain.Link()
@@ -205,24 +215,29 @@ type tabKey struct{}
 
 // A tab sums the decisions made on behalf of one computation.
 type tab struct {
-	mu   sync.Mutex
-	sum  call
-	used bool
+	mu      sync.Mutex
+	sum     call
+	used    bool
+	unsound string
 }
 
-func (t *tab) add(d *Decision) {
+func (t *tab) add(x *exchange) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	d := &x.d
+	if t.unsound = cmp.Or(t.unsound, x.unsound); d.Fallback {
+		t.unsound = "a fallback"
+	}
 	if !d.Passed {
 		t.sum.tokens.Add(d.Tokens)
 		t.sum.cost, t.sum.estimated, t.used = t.sum.cost.Plus(d.Cost), t.sum.estimated || d.Estimated, true
 	}
 }
 
-func (t *tab) call(took time.Duration) call {
+func (t *tab) total(took time.Duration) (c call, unsound string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	c := t.sum
+	c = t.sum
 	c.total, c.cost.Unknown = took, c.cost.Unknown || !t.used
-	return c
+	return c, t.unsound
 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime/debug"
 	"strconv"
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/upstream"
 	"github.com/sooner-llm/sooner/internal/wire"
+	"github.com/sooner-llm/sooner/invalidate"
 )
 
 var errCallerLeft = errors.New("the caller left")
@@ -51,6 +53,7 @@ func (r *Router) call(x *exchange) *reply {
 func (r *Router) fly(x *exchange) {
 	f, d := x.flight, &x.d
 	defer f.cancel()
+	defer x.survivePanic()
 	if x.route.classifier != nil && d.Outcome != account.Audit {
 		x.route.classifier.Count(x.choice)
 	}
@@ -87,6 +90,23 @@ func (r *Router) fly(x *exchange) {
 	if end.made != nil {
 		r.compareAnswers(x, end.made)
 	}
+}
+
+// survivePanic fails the flight in place of the host program. No server's recovery reaches this
+// goroutine, and it runs the app's OnDecision.
+func (x *exchange) survivePanic() {
+	p := recover()
+	if p == nil {
+		return
+	}
+	x.router.log.Error("sooner: a call panicked", "panic", p, "stack", string(debug.Stack()))
+	err := errors.New("internal error")
+	x.flight.publish(func(p *progress) {
+		if !streaming(p) {
+			p.head = &head{status: http.StatusInternalServerError, header: jsonHeader(), decision: x.d}
+		}
+	})
+	x.flight.land(&landing{err: err, body: x.errorBody(http.StatusInternalServerError, "internal", err)})
 }
 
 // relay publishes a stream's events, all but its terminator.
@@ -135,8 +155,7 @@ func (x *exchange) fail(res *upstream.Response, at *place, end *landing) {
 	} else if res != nil && res.Status != http.StatusOK {
 		end.err = fmt.Errorf("the upstream answered %d", res.Status) // its body may quote the prompt
 	}
-	need := x.need
-	need.Grace = x.route.StaleIfError
+	need := x.staleNeed()
 	if e := cache.get(x.key); need.Grace > 0 && x.mayHit && !streamed && d.Status >= 500 && cache.valid(e, need, cache.now()) {
 		x.answered = e
 		d.ID, d.Outcome, d.Status, d.Stale = decisionID{entry: e.stamp.ID}.issue(), account.Exact, http.StatusOK, true
@@ -145,6 +164,11 @@ func (x *exchange) fail(res *upstream.Response, at *place, end *landing) {
 		return
 	}
 	d.Error = end.err.Error()
+}
+
+// staleNeed forgives an entry's age, unless the request itself set a limit.
+func (x *exchange) staleNeed() invalidate.Need {
+	return invalidate.Need{Tags: x.need.Tags, MaxAge: shorter(x.opt.MaxAge, x.opt.TTL), Grace: x.route.StaleIfError}
 }
 
 // describeFailure makes a response of a call that got none.

@@ -14,7 +14,7 @@ type Config struct {
 	// Upstream is the default provider's base URL, as the OpenAI SDKs take it. Without it RoundTrip
 	// sends each request where it is addressed, and the rest use OPENAI_BASE_URL, then OpenAI.
 	Upstream string `toml:"upstream"`
-	// APIKey, when set, goes to that provider in place of the caller's key.
+	// APIKey, when set, goes to that provider, and no other, in place of the caller's key.
 	APIKey string `toml:"api_key"`
 
 	// Small and Large are the models of the route "auto". Each is served by the default upstream,

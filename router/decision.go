@@ -21,7 +21,7 @@ func (x *exchange) record() {
 		r.books.Record(d)
 	}
 	if tab, ok := x.ctx.Value(tabKey{}).(*tab); ok {
-		tab.add(d)
+		tab.add(x)
 	}
 	if x.set.Record != "" {
 		r.recorder.add(x)

@@ -24,10 +24,11 @@ func (r *Router) dial(x *exchange) (*upstream.Response, *place, error) {
 		plan.Queued = x.flight.queued.Store
 	}
 	plan.Deadline, _ = x.ctx.Deadline()
+	var refuser *place
 	for {
 		plan.Targets = make([]upstream.Target, len(x.places))
 		for i := range x.places {
-			plan.Targets[i] = x.targetAt(&x.places[i])
+			plan.Targets[i] = x.targetAt(&x.places[i], refuser == nil)
 		}
 		res, err := upstream.Call(x.flight.ctx, plan)
 		at := &x.places[0]
@@ -37,17 +38,20 @@ func (r *Router) dial(x *exchange) (*upstream.Response, *place, error) {
 		}
 		at = &x.places[res.Target]
 		x.noteAttempts(&res.Report, at)
+		if refuser == at && res.Status == http.StatusOK {
+			at.provider.noUsageOption.Store(true)
+		}
 		// Some servers refuse to be asked for a stream's usage. The caller never asked for it.
 		if !at.asksUsage || res.Status/100 != 4 || !wire.RefusesUsageOption(res.Body) {
 			return res, at, nil
 		}
 		res.Close()
-		at.provider.noUsageOption.Store(true)
+		refuser = at
 	}
 }
 
-func (x *exchange) targetAt(at *place) upstream.Target {
-	at.asksUsage = x.req.Stream && !x.req.WantsUsage && !at.provider.noUsageOption.Load()
+func (x *exchange) targetAt(at *place, mayAskUsage bool) upstream.Target {
+	at.asksUsage = mayAskUsage && x.req.Stream && !x.req.WantsUsage && !at.provider.noUsageOption.Load()
 	edits := wire.Edits{AskUsage: at.asksUsage}
 	if x.route.classifier != nil {
 		edits.Model, edits.CapTokens, edits.TokenField = at.model, x.route.MaxTokens, at.facts.TokenField

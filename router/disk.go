@@ -57,7 +57,6 @@ func (d *disk) open(dir string, ledger *invalidate.Ledger, v *verdicts) {
 	}
 	d.store = s
 	d.loading.Store(true)
-	d.write(store.Feedback, []byte{saltRecord}, v.salt[:])
 }
 
 // load hands over the stored entries. Until it returns, get finds those that it has not reached.

@@ -21,6 +21,7 @@ type entry struct {
 	asked      time.Time     // when its request came, which orders two answers to one key
 	grace      time.Duration // how long to keep it past its TTL, for stale-if-error
 	question   string        // "" if the semantic layer must not serve it
+	reuse      policy.Reuse
 	answer     *wire.Answer
 	call
 
@@ -79,6 +80,7 @@ type record struct {
 	TTL        int64          `json:"ttl"`
 	Grace      int64          `json:"grace,omitzero"`
 	Question   string         `json:"question,omitzero"`
+	Reuse      policy.Reuse   `json:"reuse,omitzero"`
 	Vector     []byte         `json:"vector,omitzero"`
 	Model      string         `json:"model,omitzero"`
 	Tier       policy.Tier    `json:"tier,omitzero"`
@@ -94,7 +96,7 @@ func (e *entry) marshal(vector []byte) ([]byte, error) {
 	line, err := json.Marshal(record{
 		Scope: e.scope, ID: s.ID, Epoch: s.Epoch, Tags: s.Tags, Versions: s.Versions,
 		Asked: e.asked.UnixNano(), Stored: s.Stored.UnixNano(), TTL: int64(s.TTL), Grace: int64(e.grace),
-		Question: e.question, Vector: vector,
+		Question: e.question, Reuse: e.reuse, Vector: vector,
 		Model: e.model, Tier: e.tier, Tokens: e.tokens, Estimated: e.estimated, Cost: e.cost,
 		FirstToken: int64(e.firstToken), Total: int64(e.total),
 	})
@@ -117,7 +119,7 @@ func unmarshalEntry(key, data []byte) (*entry, error) {
 	e := &entry{
 		key: prefix.Key(key), scope: r.Scope, asked: time.Unix(0, r.Asked), grace: time.Duration(r.Grace),
 		stamp:    invalidate.Stamp{ID: r.ID, Epoch: r.Epoch, Tags: r.Tags, Versions: r.Versions, Stored: time.Unix(0, r.Stored), TTL: time.Duration(r.TTL)},
-		question: r.Question, answer: answer,
+		question: r.Question, reuse: r.Reuse, answer: answer,
 		call: call{r.Model, r.Tier, r.Tokens, r.Estimated, r.Cost, time.Duration(r.FirstToken), time.Duration(r.Total)},
 	}
 	if r.Vector != nil {

@@ -34,6 +34,7 @@ type exchange struct {
 	need       invalidate.Need
 	stamp      invalidate.Stamp // of the entry that it may store
 	strictness semcache.Strictness
+	reuse      policy.Reuse
 	mayHit     bool
 	mayStore   bool
 
@@ -47,6 +48,7 @@ type exchange struct {
 	places   []place
 	held     *hit // what shadow mode did not serve
 
+	unsound     string // why its answer is not one to build on
 	answered    *entry
 	d           Decision
 	began, last time.Time

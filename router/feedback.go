@@ -7,7 +7,6 @@ import (
 	"errors"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -24,11 +23,7 @@ func (r *Router) Feedback(decision string, right bool) error {
 	if err != nil {
 		return err
 	}
-	if right {
-		r.verdicts.right.Add(1)
-	} else {
-		r.verdicts.wrong.Add(1)
-	}
+	r.books.Mark(strings.ToLower(strings.TrimSpace(decision)), right)
 	switch {
 	case id.pairing != pairing{}:
 		return r.bar(id.pairing, !right)
@@ -50,8 +45,6 @@ type verdicts struct {
 	mu      sync.RWMutex
 	bars    map[pairing]struct{}
 	links   *lru.Cache[prefix.Key, link]
-
-	right, wrong atomic.Int64
 }
 
 // A link leads from one request's key to that of a request with the same answer. Unlike a bar it
@@ -76,7 +69,8 @@ func (v *verdicts) init(forget func(key []byte)) {
 }
 
 func (v *verdicts) load(s *store.Store) error {
-	return s.Scan(store.Feedback, func(key, value []byte) error {
+	fresh := v.salt
+	err := s.Scan(store.Feedback, func(key, value []byte) error {
 		switch kind, name := key[0], key[1:]; {
 		case kind == saltRecord && len(value) == len(v.salt):
 			v.salt = [16]byte(value)
@@ -91,6 +85,10 @@ func (v *verdicts) load(s *store.Store) error {
 		}
 		return nil
 	})
+	if err == nil && v.salt == fresh {
+		err = s.Commit(store.Feedback, []byte{saltRecord}, v.salt[:])
+	}
+	return err
 }
 
 func (v *verdicts) pair(a, b string) pairing {

@@ -70,7 +70,7 @@ func (fs *flights) board(x *exchange, mayJoin bool) *flight {
 	}
 	f := &flight{key: x.key, stamp: x.stamp, strictness: x.strictness, riders: 1}
 	f.ctx, f.cancel = context.WithCancel(context.WithoutCancel(x.ctx))
-	if x.mayStore && !x.set.Shadow {
+	if x.mayStore && !x.set.Shadow && !x.opt.onlyIfCached && x.d.Outcome != OutcomeAudit {
 		if fs.byKey == nil {
 			fs.byKey = map[prefix.Key]*flight{}
 		}

@@ -63,7 +63,8 @@ func TestQuestionsAboutThePresentGetAShortLife(t *testing.T) {
 		g.advance(6 * time.Minute)
 		g.want("direct", chat(q), header{"Sooner-TTL": "1h"})
 		g.advance(6 * time.Minute)
-		g.want("exact", chat(q))
+		g.want("exact", chat(q), header{"Sooner-TTL": "1h"})
+		g.want("direct", chat(q)) // one caller's patience is not another's
 	}
 }
 

@@ -3,6 +3,7 @@ package router
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/sooner-llm/sooner/internal/wire"
 	"github.com/sooner-llm/sooner/invalidate"
 	"github.com/sooner-llm/sooner/prefix"
+	"github.com/sooner-llm/sooner/semcache"
 )
 
 // identify reads the request and works out its keys. It answers only to turn the request down or to
@@ -18,7 +20,7 @@ import (
 func (r *Router) identify(x *exchange, body []byte) *reply {
 	req, err := x.dialect.Parse(body)
 	if err != nil {
-		return &reply{unread: err}
+		return x.passUnread(body, err)
 	}
 	x.req, x.send, x.route, x.d.Model = req, req, x.set.routeFor(req.Model), req.Model
 	if slices.ContainsFunc(x.route.targets, func(t target) bool { return x.forbidden(t.provider) }) {
@@ -42,23 +44,33 @@ func (r *Router) identify(x *exchange, body []byte) *reply {
 	return nil
 }
 
+// passUnread lets a body that the strict parser rejects go on uncached, to the upstream of its model.
+// A route's name would mean nothing there.
+func (x *exchange) passUnread(body []byte, cause error) *reply {
+	rt := x.set.routeFor(wire.ModelOf(body))
+	if rt.name != "" {
+		return x.refuse(http.StatusBadRequest, "invalid_json", fmt.Errorf("a route takes only requests that it can read: %w", cause))
+	}
+	x.home = cmp.Or(rt.targets[0].provider, x.home)
+	return &reply{unread: cause}
+}
+
 var errNeedsToken = errors.New("over TCP the daemon's own keys need its token: send it as the API key, or in Sooner-Token")
 
-func (x *exchange) forbidden(p *provider) bool { return x.guest && cmp.Or(p, x.home).key != "" }
+func (x *exchange) forbidden(p *provider) bool { return x.guest && cmp.Or(p, x.home).keyed() }
 
-// hashRequest chains everything that can change the answer, and who is asking.
-func (x *exchange) hashRequest() {
+// hashCaller starts a chain with some kinds of header, the tenant and the request's version.
+func (x *exchange) hashCaller(kinds ...headerKind) *prefix.Chain {
 	var room [8]string
 	keyed := room[:0]
 	for name := range x.header {
-		if x.set.kindOf(name) < harmlessHeader {
+		if slices.Contains(kinds, x.set.kindOf(name)) {
 			keyed = append(keyed, name)
 		}
 	}
 	slices.Sort(keyed)
 
 	chain := prefix.NewChain()
-	defer chain.Close()
 	// A guest's key is never taken on trust, and a guest without one is not the owner.
 	tenant := x.set.Tenant
 	if x.guest {
@@ -73,8 +85,17 @@ func (x *exchange) hashRequest() {
 	}
 	chain.AddString("")
 	x.credential = chain.Link()
+	chain.AddString(x.opt.Tenant)
+	chain.AddString(x.opt.versions...)
+	chain.AddString("")
+	return chain
+}
 
-	chain.AddString(x.opt.Tenant, x.home.replicas[0].id, x.path, x.query, x.req.Model, x.route.identity, x.set.fingerprint, x.opt.Version)
+// hashRequest chains everything that can change the answer.
+func (x *exchange) hashRequest() {
+	chain := x.hashCaller(unknownHeader, credentialHeader, accountHeader, featureHeader)
+	defer chain.Close()
+	chain.AddString(x.home.replicas[0].id, x.path, x.query, x.req.Model, x.route.identity, x.set.fingerprint)
 	if x.set.ShareAcrossUsers {
 		chain.Add(nil)
 	} else {
@@ -91,15 +112,19 @@ func (x *exchange) hashRequest() {
 
 // prepare turns the options into what the request needs of an entry, and stamps its own.
 func (x *exchange) prepare() {
-	var versions []string
-	for _, version := range [...]string{x.set.Version, x.opt.Version} {
-		if version != "" {
-			versions = append(versions, version)
-		}
+	versions := x.opt.versions
+	if x.set.Version != "" {
+		versions = append(slices.Clip(versions), x.set.Version)
 	}
 	x.stamp = x.router.cache.ledger.Stamp(x.opt.Tags, versions, cmp.Or(x.opt.TTL, x.route.TTL))
 	x.need = invalidate.Need{Tags: x.opt.Tags, MaxAge: shorter(x.opt.MaxAge, x.opt.TTL)}
+	if x.req != nil { // a query's entries keep the lives that their owner gave them
+		x.need.MaxAge = shorter(x.opt.MaxAge, x.stamp.TTL)
+	}
 	x.strictness = x.route.audits.tighten(cmp.Or(x.opt.Strictness, x.route.Strictness))
+	if x.guest && x.set.Semantic.APIKey != "" {
+		x.strictness = semcache.Off
+	}
 	x.mayHit, x.mayStore = !x.opt.NoCache, true
 	if x.opt.NoCache {
 		x.note("no-cache")

@@ -58,8 +58,9 @@ func (x *exchange) follow(f *flight) *reply {
 		x.joined(f, p.head)
 		x.settleJoin(end)
 		return x.render(end.made.answer, nil)
-	case end.err != nil && p.head != nil:
-		// Asking again at once would only multiply the load on an upstream that is failing.
+	case end.err != nil && (p.head.status/100 != 4 || p.head.status == http.StatusTooManyRequests):
+		// Asking again at once would only multiply the load on an upstream that is failing. Any other
+		// 4xx may be the leader's own, from a field or a key that is not in the identity.
 		x.joined(f, p.head)
 		header, body := p.head.header, end.body
 		if p.head.streamed {
@@ -79,7 +80,7 @@ func (x *exchange) canShare(h *hit) bool {
 	}
 	need := x.need
 	if h.stale {
-		need.Grace = x.route.StaleIfError
+		need = x.staleNeed()
 	}
 	return x.router.cache.valid(h.entry, need, x.router.cache.now()) &&
 		(h.outcome != account.Semantic || !x.router.verdicts.barred(string(x.question), h.question))

@@ -1,6 +1,8 @@
 package router_test
 
 import (
+	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -183,5 +185,48 @@ func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {
 	if r := read(g.open(t.Context(), "/v1/../admin", "{}")); r.status != http.StatusBadRequest {
 		t.Errorf("a path above the base got %d", r.status)
 	}
+	g.wantCalls(0)
+}
+
+func TestOptionsAddUpAndNeverUndoATenant(t *testing.T) {
+	g := newRig(t, router.Config{})
+	g.client = &http.Client{Transport: g.Router}
+	as := func(tenant string) context.Context {
+		return router.With(router.With(t.Context(), router.Options{Tenant: tenant, Tags: []string{"outer"}, Version: "v1"}), router.Options{Version: "v2"})
+	}
+	outcomes := func() (all string) {
+		for _, tenant := range []string{"a", "b", "a"} {
+			all += read(g.open(as(tenant), "/v1/chat/completions", chat("hi"))).outcome + " "
+			_, d, err := g.Answer(as("org"), router.Query{Scope: "s", Question: "hi", Options: router.Options{Tenant: tenant}},
+				func(context.Context) (string, error) { return tenant, nil })
+			g.ok(err)
+			all += string(d.Outcome) + " "
+		}
+		return all
+	}
+	for _, drop := range []func() error{g.InvalidateAll, func() error { return g.InvalidateTag("outer") }, func() error { return g.InvalidateVersion("v1") }} {
+		g.ok(drop())
+		wantIn(t, outcomes(), "direct computed direct computed exact exact")
+	}
+}
+
+func TestAnUnreadableBodyStaysWithItsModelsUpstream(t *testing.T) {
+	local := newUpstream(t)
+	g := routed(t, router.Config{SmallUpstream: local.url})
+	const body = `{"model":"%s","messages":[{"role":"user","content":"cut \ud83d"}]}`
+	g.want("direct", fmt.Sprintf(body, "s"))
+	if r := g.send(fmt.Sprintf(body, "auto")); r.status != http.StatusBadRequest || local.Count() != 1 || local.last().Header.Get("Authorization") != "" {
+		t.Errorf("got %d, and %d local calls", r.status, local.Count())
+	}
+	g.wantCalls(0)
+}
+
+func TestAKeyWithoutAnUpstreamGoesNowhereElse(t *testing.T) {
+	g, other := newRig(t, router.Config{APIKey: "configured"}), newUpstream(t)
+	t.Setenv("OPENAI_BASE_URL", g.up.url)
+	g.config.Upstream = ""
+	g.restart()
+	g.client, g.url = &http.Client{Transport: g.Router}, strings.TrimSuffix(other.url, "/v1")
+	wantIn(t, fmt.Sprint(g.send(chat("hi")).err), "Config.Upstream")
 	g.wantCalls(0)
 }

@@ -23,7 +23,10 @@ func (r *Router) exactHit(x *exchange) *hit {
 		return nil
 	}
 	e := r.cache.get(x.key)
-	valid := r.cache.valid(e, x.need, x.d.Time)
+	if e != nil && x.req != nil {
+		x.limitReuse(e.reuse)
+	}
+	valid := x.mayHit && r.cache.valid(e, x.need, x.d.Time)
 	x.lap(account.ExactLookup)
 	if !valid {
 		return nil
@@ -143,15 +146,15 @@ func (x *exchange) serve(h *hit) {
 func (x *exchange) store(e *entry) {
 	x.answered = e
 	wantsJSON := x.req != nil && x.req.WantsJSON
-	if flaw := e.answer.Flaw(wantsJSON); flaw != "" {
-		x.withhold(flaw)
+	if x.unsound = e.answer.Flaw(wantsJSON); x.unsound != "" {
+		x.withhold(x.unsound)
 	} else if x.mayStore && policy.HoldsSecret(e.answer.Body) {
 		x.withhold("the answer holds a secret")
 	}
 	if !x.mayStore {
 		return
 	}
-	e.key, e.scope, e.stamp, e.asked, e.grace = x.key, x.scope, x.stamp, x.d.Time, x.route.StaleIfError
+	e.key, e.scope, e.stamp, e.asked, e.grace, e.reuse = x.key, x.scope, x.stamp, x.d.Time, x.route.StaleIfError, x.reuse
 	if !e.answer.ToolCalls && !e.answer.Signed {
 		e.question = string(x.question)
 	}

@@ -41,15 +41,41 @@ type Options struct {
 	// OnDecision gets the request's decision, as Config.OnDecision does.
 	OnDecision func(Decision)
 
+	versions     []string // Version is read only on its way in here
 	onlyIfCached bool
 	steps        []account.Step
 }
 
 type optionsKey struct{}
 
-// With returns a context whose requests have the options.
+// With returns a context whose requests have the options. They add to any that ctx has, and never undo
+// them: tenants nest, tags and versions add up, and the shorter time and the stricter level win.
 func With(ctx context.Context, o Options) context.Context {
-	return context.WithValue(ctx, optionsKey{}, &o)
+	return context.WithValue(ctx, optionsKey{}, new(optionsOf(ctx).and(o)))
+}
+
+func (o Options) and(more Options) Options {
+	o.NoCache, o.NoStore, o.StatusLines = o.NoCache || more.NoCache, o.NoStore || more.NoStore, o.StatusLines || more.StatusLines
+	o.MaxAge, o.TTL = shorter(o.MaxAge, more.MaxAge), shorter(o.TTL, more.TTL)
+	o.Tags, o.Label = slices.Concat(o.Tags, more.Tags), cmp.Or(o.Label, more.Label)
+	if version := strings.TrimSpace(more.Version); version != "" && !slices.Contains(o.versions, version) {
+		o.versions = append(slices.Clip(o.versions), version)
+	}
+	if o.Tenant == "" || o.Tenant == more.Tenant {
+		o.Tenant = more.Tenant
+	} else if more.Tenant != "" {
+		o.Tenant += "\x00" + more.Tenant
+	}
+	// An unknown level has no rank, and is kept for check to refuse.
+	if was, now := slices.Index(tighter, o.Strictness), slices.Index(tighter, more.Strictness); more.Strictness != "" && (o.Strictness == "" || was >= 0 && (now < 0 || now > was)) {
+		o.Strictness = more.Strictness
+	}
+	if first, second := o.OnDecision, more.OnDecision; first == nil {
+		o.OnDecision = second
+	} else if second != nil {
+		o.OnDecision = func(d Decision) { first(d); second(d) }
+	}
+	return o
 }
 
 func optionsOf(ctx context.Context) Options {
@@ -64,8 +90,7 @@ const (
 	maxLabelBytes = 256
 )
 
-// read adds the request's headers to the options. They can narrow what the context set, and never
-// undo it.
+// read adds the request's headers to the options.
 func (o *Options) read(header http.Header) error {
 	for name, values := range header {
 		if !strings.HasPrefix(name, "Sooner-") && (name != "Cache-Control" || streamingHabit(header)) {
@@ -96,27 +121,22 @@ func (o *Options) readHeader(name, value string) error {
 		if err == nil && ttl == 0 {
 			return errors.New("a TTL must be above zero; send Cache-Control: no-store to store nothing")
 		}
-		o.TTL = shorter(o.TTL, ttl)
+		*o = o.and(Options{TTL: ttl})
 		return err
 	case "Sooner-Tags":
-		o.Tags = slices.Concat(o.Tags, strings.Split(value, ","))
+		*o = o.and(Options{Tags: strings.Split(value, ",")})
 	case "Sooner-Version":
-		if o.Version != "" && o.Version != value {
-			return errors.New("it differs from the version that the app has set")
-		}
-		o.Version = value
+		*o = o.and(Options{Version: value})
 	case "Sooner-Tenant":
-		if o.Tenant != "" {
-			value = o.Tenant + "\x00" + value
-		}
-		o.Tenant = value
+		*o = o.and(Options{Tenant: value})
 	case "Sooner-Strictness":
-		o.Strictness = cmp.Or(o.Strictness, semcache.Strictness(strings.ToLower(value)))
+		*o = o.and(Options{Strictness: semcache.Strictness(strings.ToLower(value))})
 	case "Sooner-Label":
-		o.Label = cmp.Or(o.Label, value)
+		*o = o.and(Options{Label: value})
 	case "Sooner-Status-Lines":
-		o.StatusLines = strings.EqualFold(value, "on")
-		return unless(o.StatusLines || strings.EqualFold(value, "off"), "want on or off")
+		on := strings.EqualFold(value, "on")
+		*o = o.and(Options{StatusLines: on})
+		return unless(on || strings.EqualFold(value, "off"), "want on or off")
 	case "Sooner-Steps":
 		var err error
 		o.steps, err = parseSteps(value)
@@ -170,8 +190,8 @@ func (o *Options) check() error {
 		}
 		tags = append(tags, strings.Clone(tag))
 	}
-	o.Tags, o.Version = tags, strings.TrimSpace(o.Version)
-	return cmp.Or(checkLabel("the version", o.Version), checkLabel("the label", o.Label))
+	o.Tags = tags
+	return cmp.Or(checkLabel("the version", strings.Join(o.versions, "")), checkLabel("the label", o.Label))
 }
 
 func checkLabel(what, label string) error {

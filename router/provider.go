@@ -28,6 +28,12 @@ type provider struct {
 	noUsageOption atomic.Bool
 }
 
+// keyed reports whether a call to it spends a credential of the daemon's.
+func (p *provider) keyed() bool {
+	query := p.replicas[0].base.RawQuery
+	return p.key != "" || query != "" && (!strings.HasPrefix(query, "api-version=") || strings.Contains(query, "&"))
+}
+
 type replica struct {
 	*upstream.Endpoint
 	base *url.URL
@@ -39,6 +45,7 @@ type providers struct {
 	byName    map[string]*provider
 	byURL     map[string]*provider
 	addressed *lru.Cache[string, *provider] // nil when the default upstream is fixed
+	assumed   bool                          // the default upstream's URL was not configured
 	limits    Upstream                      // of the default upstream
 	// endpoints outlive a reload, so that calls in progress still count against the limits.
 	endpoints *lru.Cache[string, *upstream.Endpoint]
@@ -57,7 +64,9 @@ func newProviders(c Config, before *settings) (*providers, error) {
 	if home.URL+home.APIKey+home.APIKeyEnv == "" && home.Replicas == nil {
 		ps.addressed, _ = lru.New[string, *provider](256)
 	}
-	home.URL = cmp.Or(home.URL, openaienv.BaseURL())
+	if ps.assumed = home.URL == "" && len(home.Replicas) == 0; ps.assumed {
+		home.URL = openaienv.BaseURL()
+	}
 
 	all := map[string]Upstream{}
 	maps.Copy(all, c.Upstreams)
@@ -151,6 +160,9 @@ func (ps *providers) at(u *url.URL) (*provider, string, error) {
 		home := ps.byName[homeName]
 		if base := home.replicas[0].base; base.Host == u.Host && strings.HasPrefix(u.Path, base.Path+"/") {
 			return home, u.Path[len(base.Path):], nil
+		}
+		if ps.assumed {
+			return nil, "", fmt.Errorf("a request is addressed to %s, but APIKey is for %s: set Config.Upstream", u.Host, home.replicas[0].base.Host)
 		}
 		if strings.HasSuffix(u.Path, chatPath) {
 			return home, chatPath, nil

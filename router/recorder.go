@@ -118,7 +118,7 @@ func (o *Options) header() map[string]string {
 		}
 	}
 	set("Sooner-Tags", strings.Join(o.Tags, ","), o.Tags != nil)
-	set("Sooner-Version", o.Version, o.Version != "")
+	set("Sooner-Version", strings.Join(o.versions, " "), o.versions != nil)
 	set("Sooner-TTL", o.TTL.String(), o.TTL != 0)
 	set("Sooner-Strictness", string(o.Strictness), o.Strictness != "")
 	set("Cache-Control", fmt.Sprint("max-age=", int64(o.MaxAge.Seconds())), o.MaxAge != 0)

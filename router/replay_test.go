@@ -137,6 +137,13 @@ func TestUsageIsShownOnlyToThoseWhoAsk(t *testing.T) {
 		t.Errorf("got %s", r.raw)
 	}
 
+	g.up.always(sim.Reply{Status: 400, Raw: `{"error":{"message":"bad request, of which stream_options is an echo"}}`})
+	g.send(chat("invalid", streamed))
+	g.up.play(nil)
+	if g.decision(g.want("direct", chat("valid", streamed))).Estimated {
+		t.Error("one bad request stopped the asking")
+	}
+
 	g.up.play(func(c sim.Call) sim.Reply {
 		if strings.Contains(string(c.Body), "stream_options") {
 			return sim.Reply{Status: 400, Raw: `{"error":{"message":"unknown field stream_options"}}`}
@@ -301,4 +308,23 @@ func TestGoOpenAIStreamsHitThoughTheySayNoCache(t *testing.T) {
 		g.wantCalls(1)
 		g.want("direct", chat("hi", streamed), header{"Accept": "text/event-stream", "Cache-Control": "no-cache"})
 	})
+}
+
+func TestAPanicInAHookFailsOnlyItsRequest(t *testing.T) {
+	g := newRig(t, router.Config{})
+	g.client = &http.Client{Transport: g.Router}
+	ctx := router.With(t.Context(), router.Options{OnDecision: func(router.Decision) { panic("the app's own") }})
+	if r := read(g.open(ctx, "/v1/chat/completions", chat("hi"))); r.status != http.StatusInternalServerError {
+		t.Errorf("got %d", r.status)
+	}
+}
+
+func TestAHitDoesNotClaimTheFirstCallsCacheWrite(t *testing.T) {
+	g := newRig(t, router.Config{})
+	g.up.always(sim.Reply{Raw: `{"id":"x","choices":[{"index":0,"message":{"role":"assistant","content":"A"},"finish_reason":"stop"}],
+		"usage":{"prompt_tokens":20000,"completion_tokens":0,"prompt_tokens_details":{"cache_write_tokens":20000}}}`})
+	body := chat("hi", object{"model": "gpt-6.2-sol"})
+	if miss, hit := g.decision(g.want("direct", body)), g.decision(g.want("exact", body)); math.Abs(miss.Cost.USD-0.05)+math.Abs(hit.CostSaved.USD-0.002) > 1e-9 {
+		t.Errorf("the miss cost %v and the hit saved %v", miss.Cost, hit.CostSaved)
+	}
 }

@@ -131,8 +131,13 @@ func (r *Router) Close() error { return r.close() }
 // Client returns a go-openai client that calls the default upstream through the router. Its key is
 // OPENAI_API_KEY if that upstream is OpenAI or OPENAI_BASE_URL, unless the Config has one.
 func (r *Router) Client() *openai.Client {
-	base := r.settings.Load().home.replicas[0].base
-	config := openai.DefaultConfig(openaienv.KeyFor(base.String()))
+	home := r.settings.Load().home
+	base := home.replicas[0].base
+	var key string
+	if len(home.replicas) == 1 {
+		key = openaienv.KeyFor(base.String())
+	}
+	config := openai.DefaultConfig(key)
 	config.BaseURL = base.Scheme + "://" + base.Host + base.Path
 	config.HTTPClient = &http.Client{Transport: r}
 	return openai.NewClientWithConfig(config)

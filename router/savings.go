@@ -31,12 +31,14 @@ func (x *exchange) cost(model string, answer *wire.Answer, t account.Tokens) acc
 // would have been called, and timed against the entry's call.
 func (x *exchange) savingsOn(e *entry, took time.Duration) account.Savings {
 	s := account.Savings{TokensSaved: e.tokens, CostSaved: e.cost, LatencySaved: e.total - took}
+	// A repeat would have read from the provider's cache what the first call wrote to it.
+	repeat := account.Tokens{Input: e.tokens.Input, CachedInput: e.tokens.CachedInput + e.tokens.CacheWrite, Output: e.tokens.Output}
 	switch {
 	case x.req == nil: // the app would have computed it
 	case x.places != nil && x.places[0].model != e.model:
-		s.CostSaved = x.cost(x.places[0].model, nil, e.tokens)
+		s.CostSaved = x.cost(x.places[0].model, nil, repeat)
 	default:
-		s.CostSaved = x.cost(e.model, e.answer, e.tokens)
+		s.CostSaved = x.cost(e.model, e.answer, repeat)
 	}
 	switch {
 	case !x.streams():

@@ -11,13 +11,15 @@ import (
 	"github.com/sooner-llm/sooner/policy"
 )
 
-// screen reads a miss for what must not be stored, or not for long. A hit needs none of this: what
-// fails here was never stored.
+// screen reads a miss for what must not be stored, or not for long. An exact hit is spared this: a
+// secret is never stored, and an entry knows its question's kind.
 func (r *Router) screen(x *exchange) {
-	if x.mayStore && x.holdsSecret() {
+	if (x.mayHit || x.mayStore) && x.holdsSecret() {
 		x.bypass("the request holds a secret")
 	}
-	x.limitReuse()
+	if x.mayHit || x.mayStore {
+		x.limitReuse(policy.ReuseOf(x.lastText()))
+	}
 	x.d.OtherUser = !x.dry && x.mayStore && x.req != nil && x.req.EndUser != nil && !x.set.ShareAcrossUsers && r.askers.note(x)
 	x.lap(account.Identify)
 }
@@ -32,16 +34,18 @@ func (x *exchange) holdsSecret() bool {
 
 // limitReuse keeps a request for something random out of the cache, and gives one about the present
 // a short life. A TTL on the request overrides both.
-func (x *exchange) limitReuse() {
-	if x.opt.TTL != 0 || !x.mayHit && !x.mayStore {
+func (x *exchange) limitReuse(kind policy.Reuse) {
+	if x.reuse = kind; x.opt.TTL != 0 {
 		return
 	}
-	switch policy.ReuseOf(x.lastText()) {
+	switch kind {
 	case policy.Never:
 		x.bypass("it asks for something new each time")
 	case policy.Fleeting:
 		x.stamp.TTL = min(x.stamp.TTL, policy.FleetingTTL)
-		x.need.MaxAge = shorter(x.need.MaxAge, policy.FleetingTTL)
+		if x.req != nil { // a preloaded answer keeps its own life
+			x.need.MaxAge = shorter(x.need.MaxAge, policy.FleetingTTL)
+		}
 	}
 }
 

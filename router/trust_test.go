@@ -139,7 +139,7 @@ func TestAnswerCachesAheadOfRetrieval(t *testing.T) {
 		text, d, err := g.Answer(t.Context(), q, func(ctx context.Context) (string, error) {
 			computed.Add(1)
 			time.Sleep(20 * time.Millisecond) // retrieval
-			res, err := g.Client().CreateChatCompletion(router.With(ctx, router.Options{NoCache: true}), openai.ChatCompletionRequest{
+			res, err := g.Client().CreateChatCompletion(ctx, openai.ChatCompletionRequest{
 				Model: "gpt-6.2-sol", Messages: []openai.ChatCompletionMessage{{Role: "user", Content: "Passages. " + q.Question}},
 			})
 			if err != nil {
@@ -198,5 +198,37 @@ func TestATicketDatesAnAnswerFromItsLookup(t *testing.T) {
 		if answer, _, _, _ := g.Lookup(t.Context(), q); (answer == "") != purged || (refusal != "") != purged {
 			t.Errorf("purged %v: got %q after %q", purged, answer, refusal)
 		}
+	}
+}
+
+func TestAnswerDoesNotBuildOnOldOrPartialCalls(t *testing.T) {
+	g := newRig(t, router.Config{})
+	answer := func() (string, router.Decision) {
+		text, d, err := g.Answer(t.Context(), router.Query{Scope: "s", Question: question}, func(ctx context.Context) (string, error) {
+			res, err := g.Client().CreateChatCompletion(ctx, openai.ChatCompletionRequest{Model: "m", Messages: []openai.ChatCompletionMessage{{Role: "user", Content: question}}})
+			g.ok(err)
+			return res.Choices[0].Message.Content, nil
+		})
+		g.ok(err)
+		return text, d
+	}
+	g.up.always(sim.Reply{Text: "Half", Finish: "length"})
+	answer()
+	g.up.play(nil)
+	wrong, d := answer()
+	g.ok(g.Feedback(d.ID, false))
+	if again, _ := answer(); wrong == "Half" || again == wrong {
+		t.Errorf("got %q, then %q", wrong, again)
+	}
+}
+
+func TestAPreloadedAnswerKeepsItsOwnLife(t *testing.T) {
+	g := newRig(t, router.Config{})
+	q := router.Query{Scope: "s", Question: "What is my current limit?"}
+	_, err := g.Preload(t.Context(), q, strings.NewReader("question,answer\n"+q.Question+",Ten\n"))
+	g.ok(err)
+	g.advance(48 * time.Hour)
+	if answer, _, _, _ := g.Lookup(t.Context(), q); answer != "Ten" {
+		t.Errorf("got %q", answer)
 	}
 }

@@ -145,8 +145,8 @@ func isSelf(upstream string, listening *net.TCPAddr) bool {
 }
 
 func printBanner(s settings, tcp *net.TCPAddr, tokenFrom string) {
-	home, _ := url.Parse(s.Upstream) // the router has accepted it
-	home.RawQuery = ""               // which may hold a key
+	home, _ := url.Parse(cmp.Or(append([]string{s.Upstream}, s.Upstreams["default"].Replicas...)...)) // the router has accepted it
+	home.RawQuery = ""                                                                                // which may hold a key
 	key, model := "callers' own keys", "MODEL"
 	if s.APIKey != "" {
 		key = "the daemon's key"

@@ -64,13 +64,7 @@ func (f pipelineFlags) load() (settings, error) {
 		s.Semantic.Model, s.Semantic.URL = f.Embedder, ""
 	}
 
-	home := s.Upstreams["default"]
-	s.Upstream = cmp.Or(s.Upstream, home.URL, openaienv.BaseURL())
-	s.APIKey = cmp.Or(s.APIKey, home.APIKey, os.Getenv(home.APIKeyEnv))
-	if f.Upstream != "" && f.Upstream != s.Upstream && s.Upstreams != nil {
-		s.Upstreams["default"] = router.Upstream{Concurrency: home.Concurrency, Queue: home.Queue}
-	}
-	override(&s.Upstream, &s.APIKey, f.Upstream, "SOONER_API_KEY")
+	f.setDefaultUpstream(&s.Config)
 	override(&s.SmallUpstream, &s.SmallAPIKey, f.SmallUpstream, "SOONER_SMALL_API_KEY")
 	override(&s.LargeUpstream, &s.LargeAPIKey, f.LargeUpstream, "SOONER_LARGE_API_KEY")
 	s.Semantic.APIKey = cmp.Or(s.Semantic.APIKey, openaienv.KeyFor(s.Semantic.URL))
@@ -81,6 +75,20 @@ func (f pipelineFlags) load() (settings, error) {
 		}
 	}
 	return s, nil
+}
+
+func (f pipelineFlags) setDefaultUpstream(c *router.Config) {
+	home := c.Upstreams["default"]
+	c.Upstream, c.APIKey = cmp.Or(c.Upstream, home.URL), cmp.Or(c.APIKey, home.APIKey, os.Getenv(home.APIKeyEnv))
+	if len(home.Replicas) > 0 && (f.Upstream == "" || f.Upstream == c.Upstream) {
+		c.APIKey = cmp.Or(os.Getenv("SOONER_API_KEY"), c.APIKey) // OPENAI_API_KEY is not for them
+		return
+	}
+	c.Upstream = cmp.Or(c.Upstream, openaienv.BaseURL())
+	if f.Upstream != "" && f.Upstream != c.Upstream && c.Upstreams != nil {
+		c.Upstreams["default"] = router.Upstream{Concurrency: home.Concurrency, Queue: home.Queue}
+	}
+	override(&c.Upstream, &c.APIKey, f.Upstream, "SOONER_API_KEY")
 }
 
 // override sets an upstream's URL from a flag, and finds its key. The file's key belongs to the

@@ -1,7 +1,10 @@
-// Package access carries the daemon's verdict on a caller to the router.
+// Package access carries what the daemon knows of a caller to the router.
 package access
 
-import "context"
+import (
+	"context"
+	"net/http"
+)
 
 type guestKey struct{}
 
@@ -11,3 +14,16 @@ func AsGuest(ctx context.Context) context.Context { return context.WithValue(ctx
 
 // IsGuest reports whether AsGuest marked the request.
 func IsGuest(ctx context.Context) bool { return ctx.Value(guestKey{}) != nil }
+
+type headerKey struct{}
+
+// WithHeader attaches the headers of an admin call, which name its tenant and carry its controls.
+func WithHeader(ctx context.Context, h http.Header) context.Context {
+	return context.WithValue(ctx, headerKey{}, h)
+}
+
+// Header returns what WithHeader attached, or nil.
+func Header(ctx context.Context) http.Header {
+	h, _ := ctx.Value(headerKey{}).(http.Header)
+	return h
+}

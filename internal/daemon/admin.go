@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sooner-llm/sooner/internal/access"
 	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/configfile"
 	"github.com/sooner-llm/sooner/internal/wire"
@@ -100,8 +101,6 @@ func milliseconds(ms float64) time.Duration {
 	return time.Duration(max(min(ms, 1e12), -1e12) * float64(time.Millisecond))
 }
 
-type headerKey struct{}
-
 var done = map[string]bool{"ok": true}
 
 func addAdmin(mux *http.ServeMux, r *router.Router) {
@@ -148,11 +147,11 @@ func addAdmin(mux *http.ServeMux, r *router.Router) {
 		} else if in.Request == nil {
 			in.Request = wire.ChatRequest(cmp.Or(in.Model, "auto"), in.System, in.Question)
 		}
-		req, err := http.NewRequestWithContext(router.With(ctx, router.Options{}), http.MethodPost, "/v1/chat/completions", bytes.NewReader(in.Request))
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, "/v1/chat/completions", bytes.NewReader(in.Request))
 		if err != nil {
 			return nil, err
 		}
-		req.Header = ctx.Value(headerKey{}).(http.Header) // they say whose cache to look in
+		req.Header = access.Header(ctx) // they say whose cache to look in
 		return r.Explain(req)
 	})
 	post(mux, "lookup", func(ctx context.Context, in Query) (any, error) {
@@ -185,9 +184,7 @@ func post[In any](mux *http.ServeMux, name string, handle func(context.Context, 
 			writeError(w, http.StatusBadRequest, fmt.Errorf("reading the JSON body: %w", err))
 			return
 		}
-		delete(req.Header, "Sooner-Token")
-		ctx := context.WithValue(req.Context(), headerKey{}, req.Header)
-		out, err := handle(router.With(ctx, router.Options{Tenant: req.Header.Get("Sooner-Tenant")}), in)
+		out, err := handle(req.Context(), in)
 		respond(w, out, err)
 	})
 }

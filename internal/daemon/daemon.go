@@ -110,7 +110,7 @@ func (d *Daemon) Serve(ctx context.Context, r *router.Router, log *slog.Logger) 
 		})
 	}
 	handler := Handler(r)
-	serve(d.socket, &http.Server{Handler: handler})
+	serve(d.socket, &http.Server{Handler: ignoreToken(d.token, handler)})
 	if d.tcp != nil {
 		serve(d.tcp, &http.Server{Handler: requireToken(d.token, handler), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute})
 	}

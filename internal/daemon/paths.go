@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/sooner-llm/sooner/internal/openaienv"
 )
 
 // StateDir is the user's standard place for Sooner's data.
@@ -99,6 +101,6 @@ func Token(path string) (string, error) {
 	if token := strings.TrimSpace(string(text)); token != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return token, err
 	}
-	token := tokenPrefix + rand.Text()
+	token := openaienv.TokenPrefix + rand.Text()
 	return token, cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(token+"\n"), 0o600))
 }

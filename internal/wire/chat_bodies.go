@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -22,6 +23,13 @@ func ChatRequest(model, system, user string) []byte {
 // ChatStreamRequest returns the body of a request for a stream.
 func ChatStreamRequest(model, user string) []byte {
 	return append([]byte(`{"stream":true,`), ChatRequest(model, "", user)[1:]...)
+}
+
+// ModelOf returns the model that a lenient server would read from a body that Parse rejects.
+func ModelOf(body []byte) string {
+	var request struct{ Model string }
+	_ = json.Unmarshal(body, &request) // what is not JSON at all names none
+	return request.Model
 }
 
 // ChatAnswer returns an answer of text alone, with unknown usage.
