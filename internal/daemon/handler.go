@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/sooner-llm/sooner/internal/access"
 	"github.com/sooner-llm/sooner/internal/wire"
 	"github.com/sooner-llm/sooner/router"
 )
@@ -27,24 +28,30 @@ func Handler(r *router.Router) http.Handler {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, req *http.Request) {
 		now, cancel := context.WithCancel(req.Context())
 		cancel()
+		tell := func(err error) string {
+			if gist, _, _ := strings.Cut(err.Error(), ":"); access.IsGuest(now) { // the rest may hold paths and addresses
+				return gist
+			}
+			return err.Error()
+		}
 		if err := r.Ready(now); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			http.Error(w, tell(err), http.StatusServiceUnavailable)
 		} else if err := r.Health(); err != nil {
-			fmt.Fprintln(w, "ready, but degraded:", err)
+			fmt.Fprintln(w, "ready, but degraded:", tell(err))
 		} else {
 			fmt.Fprintln(w, "ready")
 		}
 	})
 	addAdmin(mux, r)
 	addInsight(mux, r)
+	addPreload(mux, r)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		switch path := req.URL.Path; {
 		case strings.HasPrefix(path, "/v1/"):
-			delete(req.Header, "Sooner-Token") // needless on the socket, and checked before this over TCP
 			r.ServeHTTP(w, req)
 		case path == "/metrics" || path == "/healthz" || path == "/readyz" || strings.HasPrefix(path, "/sooner/"):
-			mux.ServeHTTP(w, req)
+			mux.ServeHTTP(w, req.WithContext(access.WithHeader(req.Context(), req.Header)))
 		default:
 			writeError(w, http.StatusNotFound, errors.New("no such path: the client's base URL must end in /v1"))
 		}
