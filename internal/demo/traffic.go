@@ -44,7 +44,7 @@ var common = [][]string{
 var rare = []string{
 	"Where is order %d?",
 	"订单 %d 什么时候发货？",
-	"Convert %d miles to kilometres.",
+	"Translate 'room %d' into Spanish.",
 	"Design a schema for %d warehouses that keeps stock consistent, and explain the trade-offs.",
 	"为 %d 台服务器设计灰度发布方案，并分析各种取舍。",
 }

@@ -23,7 +23,7 @@ async function refresh(routine) {
   try {
     if (!routine || !document.hidden) {
       const [stats, history, decisions, semantic] = await Promise.all([
-        "stats", `history?last=${view.period}`, `decisions?limit=20&only=${view.only === "all" ? "" : view.only}`, "decisions?limit=100&only=semantic",
+        "stats", `history?last=${view.period}`, `decisions?limit=15&only=${view.only === "all" ? "" : view.only}`, "decisions?limit=100&only=semantic",
       ].map(path => api(path)));
       if (mine !== round) return;
       const busy = id => routine && data && ($(id).matches(":hover") || !getSelection().isCollapsed && $(id).contains(getSelection().anchorNode));
@@ -45,8 +45,8 @@ async function refresh(routine) {
 
 // distinct keeps one hit of each pair of questions, since a verdict holds for the pair.
 function distinct(hits) {
-  const pairs = Map.groupBy(hits, d => d.question ? JSON.stringify([d.question, d.nearest]) : d.id);
-  return [...pairs.values()].map(same => same.find(d => "right" in d) ?? same[0]).slice(0, 10);
+  const pairs = Map.groupBy(hits, d => d.question ? JSON.stringify([d.question, d.nearest].sort()) : d.id);
+  return [...pairs.values()].map(same => same.find(d => "right" in d) ?? same[0]).slice(0, 8);
 }
 
 async function mark(d, right) {
@@ -70,7 +70,7 @@ function choose(setting, option) {
 function drawFrame() {
   document.documentElement.lang = view.language === "zh" ? "zh-CN" : "en";
   document.documentElement.dataset.theme = view.theme;
-  show("status", data && !away && [dot("hit"), t("live")]);
+  show("status", data && !away && [dot("hit"), `${t("live")} · ${t("totalsSince", clock(data.stats.since, {dateStyle: "medium", timeStyle: "short"}))}`]);
   show("controls", data && chooser("period", ["15m", "24h", "168h"]), chooser("theme", ["auto", "light", "dark"]),
     chooser("language", ["en", "zh"], code => code === "zh" ? "中文" : "English"));
   const held = Object.values(data?.stats.shadow_hits ?? {}).reduce((a, b) => a + b, 0), savings = data?.stats.shadow_savings;

@@ -10,7 +10,7 @@ function drawWelcome({stats}) {
 
 function drawTiles({stats}) {
   const tile = (title, value, detail, kind = "") =>
-    h(`div.card.tile${kind}`, {title: t("totalsSince", clock(stats.since, {}))}, h("h2", t(title)), h("strong", stats.requests ? value : "–"), h("p", detail));
+    h(`div.card.tile${kind}`, h("h2", t(title)), h("strong", stats.requests ? value : "–"), h("p", detail));
   show("tiles",
     tile("hitRate", percent(stats.hit_rate), t("ofRequests", count(stats.hits), count(stats.requests)), ".good"),
     tile("timeSaved", duration(stats.latency_saved), t("toFirstToken", duration(stats.first_token_saved))),

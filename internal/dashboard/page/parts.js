@@ -63,7 +63,7 @@ function duration(nanoseconds) {
 
 function money(dollars) {
   if (dollars === null) return t("unknown");
-  const precision = dollars && Math.abs(dollars) < 0.1 ? {maximumSignificantDigits: 2} : {};
+  const precision = dollars && Math.abs(dollars) < 0.1 ? {minimumSignificantDigits: 2, maximumSignificantDigits: 2} : {};
   return dollars.toLocaleString("en-US", {style: "currency", currency: "USD", ...precision});
 }
 

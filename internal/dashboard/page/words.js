@@ -25,10 +25,10 @@ const words = {
   costSaved: ["Saved by the caches", "缓存节省的费用"], costDetail: ["{0} spent · about {1} saved by routing", "已花费 {0} · 路由约省 {1}"],
   unpriced: ["{0} decisions have no price: set one under [models]", "{0} 条决策没有价格：请在 [models] 中设置"],
   failureRate: ["Failure rate", "失败率"], failureDetail: ["{0} failed · {1} over budget", "失败 {0} 次 · 超出时限 {1} 次"],
-  totalsSince: ["Totals since {0}", "自 {0} 起累计"], unknown: ["unknown", "未知"],
+  totalsSince: ["totals since {0}", "自 {0} 起累计"], unknown: ["unknown", "未知"],
   shadow: ["Shadow mode would have served {0} hits, and saved {1} and {2}.", "影子模式：本可命中 {0} 次，节省 {1} 和 {2}。"],
 
-  firstToken: ["First token", "首字时间"], requests: ["Requests", "请求数"], savings: ["Saved so far", "累计节省"],
+  firstToken: ["First token", "首字时间"], requests: ["Requests", "请求数"], savings: ["Saved in this period", "期间累计节省"],
   missesAt: ["misses {0}", "未命中 {0}"], hitsAt: ["hits {0}", "命中 {0}"],
   hits: ["Hits", "命中"], misses: ["Misses", "未命中"], failures: ["Failures", "失败"], all: ["All", "全部"],
   money: ["Cost", "费用"], time: ["Time", "时间"], caches: ["caches", "缓存"], routing: ["routing, estimated", "路由（估算）"],
