@@ -99,7 +99,7 @@ func (r *Router) semanticHit(x *exchange) *hit {
 		x.d.Nearest = e.question
 		return x.take(x.reworded(e, "the judge has linked these questions"))
 	}
-	options := semcache.Options[*entry]{Strictness: x.strictness, Accept: accept}
+	options := semcache.Options[*entry]{Strictness: x.strictness, Accept: accept, Nearest: x.dry}
 	if x.strictness == x.set.unlisted.Strictness { // a turn of the dial outranks the raw threshold
 		options.Threshold = x.set.Semantic.Threshold
 	}

@@ -70,15 +70,6 @@ func TestNearestReportsADistantEntry(t *testing.T) {
 	}
 }
 
-func TestConflict(t *testing.T) {
-	if got := Conflict("15% of 90", "15% of 80"); !strings.Contains(got, "90") {
-		t.Errorf("got %q, want the number named", got)
-	}
-	if got := Conflict(question, variant); got != "" {
-		t.Errorf("got %q, want no objection", got)
-	}
-}
-
 func TestInvalidEntriesHideNoValidOne(t *testing.T) {
 	c := newCache(t, &custom{name: "mine"})
 	for v := range 50 {

@@ -90,13 +90,6 @@ func (c *Cache[V]) Lookup(ctx context.Context, scope [32]byte, q *Question, o Op
 	return r
 }
 
-// Conflict returns why the firm rules forbid answering one question with the
-// answer to another ("numbers differ: 80, 90"), or "" if they do not. It needs no
-// embedder, and "" does not mean that the two are alike.
-func Conflict(asked, stored string) string {
-	return verify.Conflict(verify.Read(asked), verify.Read(stored))
-}
-
 func (c *Cache[V]) canLookUp(q *Question, o Options[V]) error {
 	switch {
 	case o.Strictness == Off:
