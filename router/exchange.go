@@ -3,6 +3,7 @@ package router
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/access"
@@ -48,7 +49,9 @@ type exchange struct {
 	places   []place
 	held     *hit // what shadow mode did not serve
 
-	unsound     string // why its answer is not one to build on
+	unsound        string // why its answer is not one to build on
+	body, rendered []byte // of the request, and of an answer from the cache
+
 	answered    *entry
 	d           Decision
 	began, last time.Time
@@ -63,9 +66,23 @@ type origin struct {
 	out         http.Header // the response's, for the caller's goroutine alone
 }
 
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+// recycle saves the next request the allocations of an exact hit that has been sent. Any other
+// exchange may still be in use, by its call or by an audit.
+func (x *exchange) recycle() {
+	if !x.launched && x.flight == nil && x.d.Outcome == account.Exact {
+		x.req.Release()
+		*x = exchange{body: x.body[:0], rendered: x.rendered[:0]}
+		exchanges.Put(x)
+	}
+}
+
 func (r *Router) newExchange(ctx context.Context) *exchange {
 	now := time.Now()
-	x := &exchange{router: r, set: r.settings.Load(), ctx: ctx, opt: optionsOf(ctx), guest: access.IsGuest(ctx), began: now, last: now}
+	x := exchanges.Get().(*exchange)
+	x.router, x.set, x.ctx, x.began, x.last = r, r.settings.Load(), ctx, now, now
+	x.opt, x.guest = optionsOf(ctx), access.IsGuest(ctx)
 	x.d.Time = r.cache.now()
 	return x
 }

@@ -23,7 +23,7 @@ func (r *Router) Explain(req *http.Request) (Decision, error) {
 		}
 	}
 	x.dry, x.header, x.query, x.dialect = true, req.Header, req.URL.RawQuery, wire.ForPath(x.path)
-	body, err := readBody(req)
+	body, err := x.readBody(req)
 	if err = errors.Join(err, x.opt.read(req.Header), unless(x.dialect != nil, "this endpoint is not cached")); err != nil {
 		return Decision{}, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}

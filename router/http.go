@@ -34,6 +34,7 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		x.out["Content-Length"] = []string{strconv.Itoa(len(rep.body))}
 		w.WriteHeader(rep.status)
 		_, _ = w.Write(rep.body) // the caller has left
+		x.recycle()
 	}
 }
 
@@ -78,6 +79,9 @@ func (r *Router) RoundTrip(req *http.Request) (*http.Response, error) {
 	if rep.stream != nil {
 		res.Body, res.ContentLength = rep.stream, -1
 		context.AfterFunc(rep.stream.ctx, func() { rep.stream.finish(nil) })
+	} else if !x.launched {
+		x.rendered = nil // the response keeps it
+		x.recycle()
 	}
 	return res, nil
 }
@@ -119,7 +123,7 @@ func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *ht
 		return nil, req
 	}
 
-	body, err := readBody(req)
+	body, err := x.readBody(req)
 	if errors.Is(err, errTooLarge) {
 		return x.refuse(http.StatusRequestEntityTooLarge, "too_large", err), nil
 	} else if err != nil {
@@ -130,15 +134,12 @@ func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *ht
 		x.note("not cached: " + rep.unread.Error())
 		return nil, withBody(req, body)
 	}
-	if !x.launched && rep.stream == nil && x.d.Outcome == OutcomeExact {
-		x.req.Release()
-	}
 	return rep, nil
 }
 
 var errTooLarge = fmt.Errorf("the request is larger than %d MiB", maxBody>>20)
 
-func readBody(req *http.Request) ([]byte, error) {
+func (x *exchange) readBody(req *http.Request) ([]byte, error) {
 	const trusted = 4 << 20 // of a declared length, before the bytes have come
 	switch {
 	case req.Body == nil:
@@ -146,9 +147,9 @@ func readBody(req *http.Request) ([]byte, error) {
 	case req.ContentLength > maxBody:
 		return nil, errTooLarge
 	case req.ContentLength > 0 && req.ContentLength <= trusted:
-		body := make([]byte, req.ContentLength)
-		_, err := io.ReadFull(req.Body, body)
-		return body, err
+		x.body = slices.Grow(x.body[:0], int(req.ContentLength))[:req.ContentLength]
+		_, err := io.ReadFull(req.Body, x.body)
+		return x.body, err
 	}
 	body, err := io.ReadAll(io.LimitReader(req.Body, maxBody+1))
 	if len(body) > maxBody {

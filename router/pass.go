@@ -93,7 +93,7 @@ func (x *exchange) outbound(req *http.Request) (*http.Request, *reply) {
 // guardUnread applies the guardrails to every string of a body whose shape is unknown. What they
 // cannot read does not leave.
 func (x *exchange) guardUnread(req *http.Request) ([]byte, error) {
-	body, err := readBody(req)
+	body, err := x.readBody(req)
 	if err != nil || len(body) == 0 {
 		return nil, err
 	}

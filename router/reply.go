@@ -34,18 +34,18 @@ func (x *exchange) replay(h *hit) *reply {
 
 // render gives a whole answer in the form asked for, under a response id of its own.
 func (x *exchange) render(answer *wire.Answer, stored *entry) *reply {
-	rep, form := &reply{status: http.StatusOK}, "application/json"
+	form := "application/json"
 	if x.req.Stream {
-		rep.body, form = x.dialect.AppendStream(nil, answer, x.d.ID, x.req.WantsUsage), eventStream
+		x.rendered, form = x.dialect.AppendStream(x.rendered[:0], answer, x.d.ID, x.req.WantsUsage), eventStream
 	} else {
-		rep.body = x.dialect.AppendPlain(nil, answer, x.d.ID)
+		x.rendered = x.dialect.AppendPlain(x.rendered[:0], answer, x.d.ID)
 	}
 	x.writeHeader(&x.d, nil)
 	x.out["Content-Type"] = []string{form}
 	if stored != nil {
 		x.out["Age"] = []string{strconv.Itoa(int(max(x.d.Time.Sub(stored.stamp.Stored), 0) / time.Second))}
 	}
-	return rep
+	return &reply{status: http.StatusOK, body: x.rendered}
 }
 
 // refuse turns the request down.
