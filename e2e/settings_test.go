@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 )
 
@@ -38,6 +39,24 @@ func TestFlagsOverrideVariablesWhichOverrideTheFile(t *testing.T) {
 	expect(inVariable, "variable-small", "")
 	expect(inFlag, "flag-small", "", "--upstream", inFlag.url, "--small", "flag-small")
 	equal(t, "calls to OPENAI_BASE_URL", u.provider.count(), 0)
+}
+
+func TestSIGHUPReloadsOnlyGoodSettings(t *testing.T) {
+	u := newUser(t)
+	s := u.serve([]string{"--config", u.write("sooner.toml", "small = 'first'\nlarge = 'large'")})
+	reload := func(text, logged string) {
+		u.write("sooner.toml", text)
+		s.signal(syscall.SIGHUP)
+		eventually(t, logged, func() bool { return strings.Contains(s.printed(), logged) })
+	}
+	s.expect("direct", smallModel, question, nil)
+	equal(t, "the small model", s.expect("small", "auto", easy, nil).Model, "first")
+
+	reload("smal = 'second'", "unknown setting smal")
+	s.expect("exact", "auto", easy, nil)
+	reload("small = 'second'\nlarge = 'large'", "reloaded")
+	equal(t, "the small model", s.expect("small", "auto", easy, nil).Model, "second")
+	s.expect("exact", smallModel, question, nil)
 }
 
 func TestABadSettingStopsTheStartAndIsNamed(t *testing.T) {
