@@ -30,6 +30,16 @@ type term struct {
 	spread     float32 // its distance from the mean, likewise
 }
 
+var blas gonum.Implementation
+
+// keyOf identifies a term's wording.
+func (e *Embedded) keyOf(t int) (key uint64) {
+	for w := e.terms[t].first; w < e.terms[t].end; w++ {
+		key = extend(key, &e.words[w])
+	}
+	return key
+}
+
 func (e *Embedded) vectorOf(t int) []float32 { return e.vectors[t*scorer.Width:][:scorer.Width] }
 
 func length(v []float32) float32 { return float32(math.Sqrt(float64(kernel.DotFloat(v, v)))) + 1e-6 }
@@ -37,7 +47,6 @@ func length(v []float32) float32 { return float32(math.Sqrt(float64(kernel.DotFl
 // Embed joins a question with its encoding by a supported model.
 func Embed(q *Question, encoding *encoder.Encoding) *Embedded {
 	const width = scorer.Width
-	var blas gonum.Implementation
 	tokens := encoding.Tokens
 	row := func(t int) []float32 { return encoding.TokenVectors[t*width:][:width] }
 	// The text's vector is the mean of its tokens', scaled to unit length.

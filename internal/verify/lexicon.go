@@ -24,6 +24,7 @@ const (
 	languageName
 	task
 	opposites
+	light
 	lack
 	negation
 	questionWord
@@ -34,6 +35,7 @@ const (
 	tense
 	modal
 	person
+	possessive
 	link
 	joint
 	source
@@ -46,16 +48,16 @@ var classNames = map[string]class{
 	"time": timeOfDay, "language": languageName, "task": task, "opposites": opposites, "lack": lack,
 	"negation": negation, "question": questionWord, "manner": manner, "courtesy": courtesy,
 	"particle": particle, "tense": tense, "modal": modal, "person": person, "link": link,
-	"joint": joint, "source": source, "target": target,
+	"possessive": possessive, "light": light, "joint": joint, "source": source, "target": target,
 }
 
 // inflects reports whether the lexicon lists only the bare forms of the class's words.
 func (c class) inflects() bool {
-	return c == unit || c == date || c == timeOfDay || c == task || c == opposites || c == lack
+	return c == unit || c == date || c == timeOfDay || c == task || c == opposites || c == light || c == lack
 }
 
 // interchangeable reports whether all the wordings of one sense count as the same word.
-func (c class) interchangeable() bool { return c != plain && c != opposites && c != lack }
+func (c class) interchangeable() bool { return c != plain && c != opposites && c != light && c != lack }
 
 // A sense is one line of the lexicon.
 type sense struct {
@@ -141,6 +143,29 @@ func (l *lexicon) add(c class, line string) *sense {
 	return s
 }
 
+// senseAfter is find, but for the few readings that depend on the words already classified.
+func (l *lexicon) senseAfter(before, words []word) (found *sense, length int) {
+	found, length = l.find(words)
+	w, previous := &words[0], classes
+	if len(before) > 0 && !w.pause {
+		previous = before[len(before)-1].class
+	}
+	switch {
+	case w.text == "x" && previous == number && len(words) > 1 && words[1].class == number:
+		return l.phrases.next["×"].sense, 1
+	case found == nil, found.class == unit, found.class == timeOfDay, found.class == date:
+	case w.class == identifier:
+		return nil, 1
+	case found.name == "can you" && previous != classes && previous != courtesy: // what can you do
+		return l.find(words[:1])
+	case previous == number || previous == scale: // the 一 of 十一个 is a digit
+		if digit, _ := l.find(words[:1]); digit != nil && (digit.class == number || digit.class == scale) {
+			return digit, 1
+		}
+	}
+	return found, length
+}
+
 // find returns the sense of the longest wording that words begin with, and its length in words.
 func (l *lexicon) find(words []word) (found *sense, length int) {
 	node := &l.phrases
@@ -162,8 +187,22 @@ func (l *lexicon) find(words []word) (found *sense, length int) {
 	return found, length
 }
 
-// stem strips the regular English inflections, so that "charge", "charges" and "charging" agree.
+var irregular = map[string]string{
+	"made": "make", "took": "take", "taken": "take", "bought": "buy", "paid": "pay", "sent": "send", "lost": "lose",
+	"got": "get", "gotten": "get", "went": "go", "gone": "go", "goes": "go", "going": "go", "came": "come", "gave": "give",
+	"given": "give", "built": "build", "began": "begin", "begun": "begin", "stole": "steal", "stolen": "steal",
+	"forgot": "forget", "forgotten": "forget", "chose": "choose", "chosen": "choose", "broke": "break", "seen": "see",
+	"ate": "eat", "eaten": "eat", "fell": "fall", "froze": "freeze", "frozen": "freeze", "withdrew": "withdraw",
+	"wrote": "write", "written": "write", "sang": "sing", "sung": "sing", "won": "win", "sold": "sell", "spoke": "speak",
+	"spoken": "speak", "held": "hold", "kept": "keep", "taught": "teach", "used": "use", "using": "use", "died": "die",
+	"children": "child", "men": "man", "women": "woman", "teeth": "tooth", "mice": "mouse",
+}
+
+// stem strips the English inflections, so that "charge", "charges" and "charging" agree.
 func stem(text string) string {
+	if root, ok := irregular[text]; ok {
+		text = root
+	}
 	if len(text) < 4 {
 		return text
 	}

@@ -16,10 +16,11 @@ func joinNumbers(words []word) []word {
 		w, length := words[i], 1
 		if w.class == number || w.class == scale {
 			var value float64
+			w.vague = w.text == "one" || w.text == "一"
 			value, length = numeral(words[i:])
 			if w.class = number; w.sense != nil || length > 1 {
 				w.text, w.end = strconv.FormatFloat(value, 'f', -1, 64), words[i+length-1].end
-				w.key = xxhash.Sum64String(w.text)
+				w.key, w.vague = xxhash.Sum64String(w.text), w.vague && length == 1
 			}
 		}
 		kept = append(kept, w)
@@ -73,14 +74,12 @@ func numeral(words []word) (value float64, length int) {
 	return total + group + digits, length
 }
 
-// vague reports whether w is a "one" or a 一, which is as often an article or a pronoun.
-func (w *word) vague() bool { return w.sense != nil && w.text == "1" }
-
 // differentNumbers requires the same numbers, in the same order, counting the same units.
 func differentNumbers(p *pair) string {
 	a, b := p.asked.all(of(number)), p.stored.all(of(number))
 	if len(a) != len(b) {
-		a, b = slices.DeleteFunc(a, (*word).vague), slices.DeleteFunc(b, (*word).vague)
+		vague := func(w *word) bool { return w.vague }
+		a, b = slices.DeleteFunc(a, vague), slices.DeleteFunc(b, vague)
 	}
 	for i := range max(len(a), len(b)) {
 		x, y := at(a, i), at(b, i)

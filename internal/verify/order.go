@@ -75,7 +75,7 @@ func (p *pair) showRun(r run) string {
 	return p.asked.text[words[0].start:words[r.length-1].end]
 }
 
-func substantive(w *word) bool { return w.class < negation }
+func substantive(w *word) bool { return w.class < negation && w.class != light }
 
 // swappedWords finds two things that have changed places around a third, as in "Paris to Rome" and
 // "Rome to Paris". Moving a phrase to the front or the end never reverses three runs.
@@ -86,10 +86,10 @@ func swappedWords(p *pair) string {
 			continue
 		}
 		before := slices.IndexFunc(p.runs[:m], func(r run) bool {
-			return r.stored > middle.stored && p.acts(r) && !p.joined(r, middle)
+			return r.stored > middle.stored && p.acts(r) && p.bound(r, middle)
 		})
 		after := slices.IndexFunc(p.runs[m:], func(r run) bool {
-			return r.stored < middle.stored && p.acts(r) && !p.joined(middle, r)
+			return r.stored < middle.stored && p.acts(r) && p.bound(middle, r)
 		})
 		if before >= 0 && after >= 0 {
 			return differ("word order differs", p.showRun(p.runs[before]), p.showRun(p.runs[m+after]))
@@ -98,53 +98,47 @@ func swappedWords(p *pair) string {
 	return ""
 }
 
-// acts reports whether a run could name something. Two Chinese function words in a row often do: 成都.
-func (p *pair) acts(r run) bool {
-	return p.holds(r, func(w *word) bool { return substantive(w) || w.class == person }) ||
-		r.length > 1 && !p.holds(r, func(w *word) bool { return len(w.text) != len("成") || !w.han() })
-}
-
-// joined reports whether only an "and" or an "or" stands between two runs.
-func (p *pair) joined(first, second run) bool {
-	end := first.asked + first.length
-	return second.asked == end+1 && p.asked.words[end].class == joint
-}
-
-// governor returns the class of the function word that leads the ith word, looking past articles
-// and possessives, or plain.
-func (q *Question) governor(i int) class {
-	for ; i > 0 && !q.words[i].pause; i-- {
-		switch c := q.words[i-1].class; c {
-		case source, target, negation:
-			return c
-		case particle, person, modal:
-		default:
-			return plain
+// swappedNeighbours tells "milk chocolate" from "chocolate milk", and 牛奶 from 奶牛.
+func swappedNeighbours(p *pair) string {
+	for i := 1; i < len(p.runs); i++ {
+		x, y := p.runs[i-1], p.runs[i]
+		if x.length == 1 && y.length == 1 && y.asked == x.asked+1 && x.stored == y.stored+1 && p.holds(x, substantive) && p.holds(y, substantive) {
+			return differ("word order differs", p.showRun(x), p.showRun(y))
 		}
-	}
-	return plain
-}
-
-// changedRoles finds a word that is the origin in one question and the destination in the other,
-// and a negation that has moved from one shared word to another.
-func changedRoles(p *pair) string {
-	var negatedAsked, negatedStored *word
-	for i, j := range p.askedTwin {
-		w := &p.asked.words[i]
-		if j < 0 || !substantive(w) {
-			continue
-		}
-		switch a, b := p.asked.governor(i), p.stored.governor(j); {
-		case a == source && b == target, a == target && b == source:
-			return "direction differs: from or to " + brief(p.asked.show(w))
-		case a == negation && b != negation:
-			negatedAsked = w
-		case b == negation && a != negation:
-			negatedStored = w
-		}
-	}
-	if negatedAsked != nil && negatedStored != nil {
-		return differ("different things are negated", p.asked.show(negatedAsked), p.asked.show(negatedStored))
 	}
 	return ""
+}
+
+// acts reports whether a run could name something that has a role. Two Chinese function words in a
+// row often do (成都), and an English pronoun does when its case has changed.
+func (p *pair) acts(r run) bool {
+	characters := 0
+	for k, w := range p.wordsOf(r) {
+		if substantive(&w) || w.class == person && (w.han() || w.text == "you" || w.text != p.stored.words[r.stored+k].text) {
+			return true
+		}
+		if w.character() {
+			characters++
+		}
+	}
+	return characters == r.length && characters > 1
+}
+
+// bound reports whether it matters that two runs have changed order. It does not across an "and",
+// nor when whole clauses have moved in a rewording.
+func (p *pair) bound(first, second run) bool {
+	end := first.asked + first.length
+	if second.asked == end+1 && p.asked.words[end].class == joint {
+		return false
+	}
+	pause := func(w word) bool { return w.pause }
+	if !slices.ContainsFunc(p.asked.words[end:second.asked+1], pause) &&
+		!slices.ContainsFunc(p.stored.words[second.stored+second.length:first.stored+1], pause) {
+		return true
+	}
+	shared := 0
+	for _, r := range p.runs {
+		shared += r.length
+	}
+	return shared*5 >= 4*max(len(p.asked.words), len(p.stored.words))
 }

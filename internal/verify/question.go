@@ -13,6 +13,7 @@ type Question struct {
 	text     string
 	words    []word
 	language language
+	form     form
 	mentions []mention
 	supplied []string // text that the question quotes or hands over to be worked on
 }
@@ -22,7 +23,7 @@ func Read(text string) *Question {
 	words := scan(text)
 	q := &Question{text: text, language: languageOf(text, words), supplied: suppliedText(text)}
 	q.words = joinNumbers(classify(dropEchoes(words)))
-	q.mentions = mentionsIn(q.words)
+	q.form, q.mentions = formOf(q.words), mentionsIn(q.words)
 	// Capitals mark names only where most words have none.
 	capitals := 0
 	for _, w := range q.words {
@@ -42,24 +43,30 @@ func Read(text string) *Question {
 func dropEchoes(words []word) []word {
 	kept := words[:0]
 	for i := 0; i < len(words); i++ {
-		if w := words[i]; (w.text == "不" || w.text == "没") && len(kept) > 0 && !w.pause {
-			rest, n := words[i+1:], len(kept)
-			switch {
-			case len(rest) > 0 && rest[0].text == kept[n-1].text:
-				i++
+		w := words[i]
+		if (w.text == "不" || w.text == "没") && len(kept) > 0 && !w.pause {
+			if length, ok := echo(kept, words[i+1:]); ok {
+				kept[len(kept)-1].echoed = true
+				i += length
 				continue
-			case len(rest) > 1 && n > 1 && rest[0].text == kept[n-2].text && rest[1].text == kept[n-1].text:
-				i += 2
-				continue
-			case len(rest) == 0:
-				continue
-			case len(rest) == 1 && rest[0].text == "有" && kept[n-1].text == "了":
-				return kept
 			}
 		}
-		kept = append(kept, words[i])
+		kept = append(kept, w)
 	}
 	return kept
+}
+
+// echo reports whether a 不 or a 没 between two stretches of words only asks, and how many of the
+// words after it belong to the form.
+func echo(before, after []word) (length int, ok bool) {
+	n := len(before)
+	switch {
+	case len(after) == 0:
+		return 0, true
+	case after[0].text == before[n-1].text, len(after) == 1 && after[0].text == "有" && before[n-1].text == "了":
+		return 1, true
+	}
+	return 2, n > 1 && len(after) > 1 && after[0].text == before[n-2].text && after[1].text == before[n-1].text
 }
 
 // classify joins the lexicon's phrases into single words, and gives every word its class and key.
@@ -68,12 +75,9 @@ func classify(words []word) []word {
 	kept := words[:0]
 	for i := 0; i < len(words); {
 		w := words[i]
-		s, length := lexicon.find(words[i:])
-		if s != nil && w.class == identifier && s.class != unit && s.class != timeOfDay {
-			s, length = nil, 1
-		}
+		s, length := lexicon.senseAfter(kept, words[i:])
 		for _, next := range words[i+1 : i+length] {
-			w.text, w.end = w.text+next.text, next.end
+			w.text, w.end, w.echoed = w.text+next.text, next.end, w.echoed || next.echoed
 		}
 		if s != nil {
 			w.sense, w.class = s, s.class

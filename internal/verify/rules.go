@@ -17,14 +17,21 @@ var rules = []rule{
 	differentLanguages,
 	differentNumbers,
 	differentTerms,
+	differentForms,
 	differentOperators,
 	differentNegation,
 	oppositeWords,
+	differentParticles,
 	differentSupplied,
 	differentMaterial,
 	differentNames,
 	changedRoles,
+	subjectOrObject,
 	swappedWords,
+	swappedNeighbours,
+	differentTenses,
+	differentPeople,
+	howOrDo,
 	editedCopy,
 }
 
@@ -58,13 +65,12 @@ var terms = []struct {
 }{
 	{identifier, "identifiers differ", true},
 	{symbol, "symbols differ", true},
-	{date, "dates differ", true},
+	{date, "dates or times differ", true},
 	{languageName, "named languages differ", true},
 	{unit, "units differ", false},
 	{timeOfDay, "times differ", false},
 	{operator, "operators differ", false},
 	{task, "tasks differ", false},
-	{questionWord, "question words differ", false},
 }
 
 func differentTerms(p *pair) string {
@@ -149,6 +155,40 @@ func reverses(a, b string) bool {
 		}
 	}
 	return false
+}
+
+// verbParticles turn one verb into many: check in, check out, turn off, turn down.
+var verbParticles = []string{"in", "on", "out", "off", "up", "down", "over", "away"}
+
+func differentParticles(p *pair) string {
+	for _, r := range p.runs {
+		i, j := r.asked+r.length, r.stored+r.length
+		if i == len(p.askedTwin) || j == len(p.storedTwin) || !p.asked.words[i-1].content() {
+			continue
+		}
+		a, b := &p.asked.words[i], &p.stored.words[j]
+		// As prepositions, "in" and "on" are often swapped to no effect.
+		if x, y := slices.Index(verbParticles, a.text), slices.Index(verbParticles, b.text); min(x, y) >= 0 && max(x, y) > 1 && x != y {
+			return differ("words differ", p.asked.show(a), p.stored.show(b))
+		}
+	}
+	return ""
+}
+
+// differentTenses finds a changed auxiliary in an unchanged setting: who is, or who was, the mayor.
+func differentTenses(p *pair) string {
+	auxiliary := func(w *word) bool { return w.class == tense || w.is("be") || w.is("do") }
+	for i := 1; i < len(p.runs); i++ {
+		before, after := p.runs[i-1], p.runs[i]
+		if after.asked != before.asked+before.length+1 || after.stored != before.stored+before.length+1 {
+			continue
+		}
+		a, b := &p.asked.words[after.asked-1], &p.stored.words[after.stored-1]
+		if auxiliary(a) && auxiliary(b) && (a.class == tense || b.class == tense) {
+			return differ("tenses differ", p.asked.show(a), p.stored.show(b))
+		}
+	}
+	return ""
 }
 
 // differentNames refuses when each question names something that the other does not. A name on one

@@ -18,6 +18,8 @@ type word struct {
 	class      class
 	pause      bool // punctuation comes before it
 	opening    bool // it starts a sentence
+	vague      bool // it is a "one" or a 一, which is as often an article or a pronoun
+	echoed     bool // it was the verb of a Chinese yes-or-no form
 	name       bool // it has a capital that its position does not explain
 }
 
@@ -28,6 +30,9 @@ func (w *word) han() bool {
 	r, _ := utf8.DecodeRuneInString(w.text)
 	return unspaced(r)
 }
+
+// character reports whether w is one such character alone.
+func (w *word) character() bool { return w.han() && utf8.RuneCountInString(w.text) == 1 }
 
 // narrow maps full-width forms and typographic apostrophes to ASCII.
 func narrow(r rune) rune {
@@ -171,6 +176,11 @@ func (s *scanner) letters(w *word, before rune) {
 	if w.text != written {
 		_, first := utf8.DecodeRuneInString(written)
 		w.name = !w.opening || strings.ContainsFunc(written[first:], unicode.IsUpper)
+	}
+	// Letters and Roman numerals that label things: vitamin D, plan A, Henry VIII.
+	if len(w.text) == 1 && s.peek(0) != '-' && (!strings.Contains("aeiouy", w.text) || w.name && w.text != "i") ||
+		len(w.text) > 1 && strings.Trim(w.text, "ivx") == "" {
+		w.class = identifier
 	}
 	if strings.HasSuffix(w.text, "n't") {
 		w.text = "not"

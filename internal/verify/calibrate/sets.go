@@ -11,6 +11,8 @@ import (
 type pair struct {
 	stored, asked *text
 	same          bool
+	// parallel marks near misses written to the same pattern, which differ in little but the point.
+	parallel bool
 }
 
 // A request is a question in a stream. Requests of one class share an answer.
@@ -36,7 +38,7 @@ func (c *corpus) load(name string, rows []row) set {
 				continue
 			}
 		} else if a, b := c.read(r.A), c.read(r.B); a != nil && b != nil {
-			s.pairs = append(s.pairs, pair{a, b, r.Same})
+			s.pairs = append(s.pairs, pair{stored: a, asked: b, same: r.Same})
 			continue
 		}
 		s.skipped++
@@ -65,15 +67,17 @@ func readFamilies(path string) ([]family, error) {
 func (c *corpus) pairsIn(f family) []pair {
 	var pairs []pair
 	var seen []*text
+	column := map[*text]int{}
 	for _, class := range f {
 		first := len(seen)
-		for _, wording := range class {
+		for position, wording := range reframed(class) {
 			asked := c.read(wording)
 			if asked == nil {
 				continue
 			}
+			column[asked] = position
 			for i, stored := range seen {
-				pairs = append(pairs, pair{stored, asked, i >= first})
+				pairs = append(pairs, pair{stored, asked, i >= first, i < first && column[stored] == position && position < len(class)})
 			}
 			seen = append(seen, asked)
 		}

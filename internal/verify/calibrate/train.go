@@ -28,11 +28,14 @@ var sources = []struct {
 	rows    int
 	weight  float64
 }{
-	{"banking77.stream", true, 8000, 0.2},
-	{"clinc150.stream", true, 8000, 0.15},
-	{"paws_wiki.pairs", true, 2500, 0.08},
-	{"pawsx_zh.pairs", false, 2000, 0.06},
+	{"banking77.stream", true, 8000, 0.06},
+	{"clinc150.stream", true, 8000, 0.04},
+	{"paws_wiki.pairs", true, 2500, 0.04},
+	{"pawsx_zh.pairs", false, 2000, 0.03},
 }
+
+// parallelWeight favours the near misses that a user would try first, and least forgive.
+const parallelWeight = 4
 
 // A trainer gathers examples, and the sets that are held out from them.
 type trainer struct {
@@ -117,7 +120,7 @@ func (t *trainer) addSources() error {
 		s := t.corpus.load(source.name, kept)
 		for i, r := range s.stream {
 			for _, near := range nearest(s.stream[:i], r.text, verify.Candidates, t.floor) {
-				s.pairs = append(s.pairs, pair{near.text, r.text, near.class == r.class})
+				s.pairs = append(s.pairs, pair{stored: near.text, asked: r.text, same: near.class == r.class})
 			}
 		}
 		t.add(source.name, s.pairs, source.weight)
@@ -127,19 +130,23 @@ func (t *trainer) addSources() error {
 
 // add keeps the pairs that would reach the scorer.
 func (t *trainer) add(name string, pairs []pair, weight float64) {
-	first, same := len(t.examples), 0
+	first, same, total := len(t.examples), 0, 0.0
 	for _, p := range pairs {
 		if cosine(p.stored, p.asked) < t.floor || verify.Conflict(p.asked.question, p.stored.question) != "" {
 			continue
 		}
-		t.examples = append(t.examples, scorer.Example{Differences: verify.Differences(t.embed(p.asked), t.embed(p.stored)), Same: p.same})
+		e := scorer.Example{Differences: verify.Differences(t.embed(p.asked), t.embed(p.stored)), Same: p.same, Weight: 1}
+		if p.parallel {
+			e.Weight = parallelWeight
+		}
+		t.examples, total = append(t.examples, e), total+e.Weight
 		if p.same {
 			same++
 		}
 	}
 	added := t.examples[first:]
 	for i := range added {
-		added[i].Weight = weight / float64(len(added))
+		added[i].Weight *= weight / total
 	}
 	fmt.Printf("%s: %d pairs, %d the same\n", name, len(added), same)
 }
