@@ -75,6 +75,7 @@ type Classifier struct {
 	bar      float64
 	quota    *quota // nil without one
 	rules    []compiledRule
+	fitted   *complexity.Fitted // nil for the shipped score
 	examples atomic.Pointer[sideExamples]
 }
 
@@ -117,6 +118,12 @@ func NewClassifier(r Routing) (*Classifier, error) {
 	return c, nil
 }
 
+// UseFitted has it score with the weights that `sooner bench tune` wrote. Call it before any other use.
+func (c *Classifier) UseFitted(weights string) (err error) {
+	c.fitted, err = complexity.ParseFitted(weights)
+	return err
+}
+
 // EmbedExamples lets the examples match by meaning as well as by wording. embed returns a vector of
 // unit length, or nil for a text that it cannot read.
 func (c *Classifier) EmbedExamples(embedder string, embed func(text string) []float32) {
@@ -135,7 +142,7 @@ func (c *Classifier) Count(choice Choice) {
 func (c *Classifier) judge(q *complexity.Question, e complexity.Embedding) Choice {
 	examples := c.examples.Load()
 	small, large := examples.small.Likeness(q, e), examples.large.Likeness(q, e)
-	own := q.Score(e)
+	own := c.fitted.Score(q, e)
 	score := own + max(large-small, 0)*(1-own) - max(small-large, 0)*own
 
 	for _, rule := range c.rules {

@@ -58,6 +58,7 @@ type Config struct {
 
 	Semantic   Semantic           `toml:"semantic"`
 	Audit      Audit              `toml:"audit"`
+	Fitted     Fitted             `toml:"fitted"`
 	Guardrails []policy.Guardrail `toml:"guardrails"`
 
 	Timeouts Timeouts `toml:"timeouts"`
@@ -85,6 +86,9 @@ type Semantic struct {
 	Strictness semcache.Strictness `toml:"strictness"`
 	// Threshold, a least cosine, replaces the learned verifier. The firm rules still hold.
 	Threshold float32 `toml:"threshold"`
+	// MinScore, the verifier's least score, is a finer dial than Strictness. A route or request with
+	// another strictness than the one above keeps that.
+	MinScore float32 `toml:"min_score"`
 
 	// Model is a sentence-transformers model's name on Hugging Face, or its folder. With URL it is
 	// instead a model at that OpenAI-compatible base URL.
@@ -95,6 +99,14 @@ type Semantic struct {
 	Embedder semcache.Embedder `toml:"-"`
 	// Progress follows the model's download, in bytes.
 	Progress func(done, total int64) `toml:"-"`
+}
+
+// Fitted holds the weights that `sooner bench tune` has fitted to your labels, as text.
+type Fitted struct {
+	// Verifier gives the score that Semantic.MinScore applies to.
+	Verifier string `toml:"verifier"`
+	// Classifier is for the route "auto".
+	Classifier string `toml:"classifier"`
 }
 
 // Audit has a judge model check the semantic cache. It costs money, so it is off by default.

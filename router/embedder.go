@@ -76,6 +76,9 @@ func (r *Router) runEmbedder(ctx context.Context, entriesLoaded <-chan struct{})
 		sem, release, err = r.loadEmbedder(ctx, set.Semantic)
 	}
 	defer release()
+	if set.verifier != nil && set.verifier.EmbedderName() != sem.EmbedderName() {
+		r.log.Warn("sooner: fitted.verifier is for another embedder, so it and min_score are not in use: tune again")
+	}
 	r.reloading.Lock()
 	r.settings.Load().embedExamples(ctx, sem)
 	r.cache.semantic.Store(sem)

@@ -100,8 +100,8 @@ func (r *Router) semanticHit(x *exchange) *hit {
 		return x.take(x.reworded(e, "the judge has linked these questions"))
 	}
 	options := semcache.Options[*entry]{Strictness: x.strictness, Accept: accept, Nearest: x.dry}
-	if x.strictness == x.set.unlisted.Strictness { // a turn of the dial outranks the raw threshold
-		options.Threshold = x.set.Semantic.Threshold
+	if x.strictness == x.set.unlisted.Strictness { // a turn of the dial outranks the finer settings
+		options.Threshold, options.MinScore, options.Fitted = x.set.Semantic.Threshold, x.set.Semantic.MinScore, x.set.verifier
 	}
 	found := r.cache.semantic.Load().Lookup(x.ctx, x.scope, x.embedded, options)
 	x.spend(account.Verify, found.Verify)
@@ -163,4 +163,12 @@ func (x *exchange) store(e *entry) {
 	} else if e.question != "" && x.embedded == nil {
 		nudge(x.router.embedder.backlog)
 	}
+}
+
+// Sweep frees the entries that have expired or been invalidated, and returns how many are left. The router
+// does that by itself twice a minute, so this is for a Config.Now that runs faster than real time.
+func (r *Router) Sweep() int {
+	r.cache.sweep()
+	entries, _ := r.cache.exact.Size()
+	return entries
 }

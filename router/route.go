@@ -90,6 +90,11 @@ func (s *settings) newRoute(name string, c Route, auto []target) (*route, error)
 	); err != nil {
 		return nil, err
 	}
+	if name == "auto" && s.Fitted.Classifier != "" {
+		if err := classifier.UseFitted(s.Fitted.Classifier); err != nil {
+			return nil, prefixed("fitted.classifier", err)
+		}
+	}
 	rt := &route{Route: s.inherit(c), name: name, classifier: classifier, priority: preset.priority, audits: &audits{}}
 	rt.budget = policy.Budget{FirstToken: cmp.Or(c.FirstTokenBudget, preset.firstToken), Total: c.TotalBudget}
 	for i, t := range slices.Concat(c.Small, c.Large) {

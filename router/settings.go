@@ -28,7 +28,8 @@ type settings struct {
 	routes    map[string]*route // by the name that a request gives as its model
 	unlisted  *route            // for any other model
 	guard     *policy.Guard
-	ignored   map[string]bool // IgnoreHeaders, in canonical form
+	verifier  *semcache.Fitted // nil for the shipped one
+	ignored   map[string]bool  // IgnoreHeaders, in canonical form
 	// fingerprint holds the settings that change every answer, for the keys.
 	fingerprint string
 }
@@ -52,6 +53,11 @@ func newSettings(c Config, before *settings) (*settings, error) {
 	if s.guard, err = policy.NewGuard(c.Guardrails); err != nil {
 		return nil, err
 	}
+	if c.Fitted.Verifier != "" {
+		if s.verifier, err = semcache.ParseFitted(c.Fitted.Verifier); err != nil {
+			return nil, prefixed("fitted.verifier", err)
+		}
+	}
 	if s.providers, err = newProviders(c, before); err != nil {
 		return nil, err
 	}
@@ -74,6 +80,9 @@ func (c *Config) check() error {
 		unless(c.MaxDisk == 0 || c.MaxDisk >= leastDisk, "max_disk is under %d MiB, which the store needs for its own files", leastDisk>>20),
 		unless(c.Retries == nil || *c.Retries >= 0 && *c.Retries <= 10, "retries must be from 0 to 10"),
 		unless(isShare(float64(c.Semantic.Threshold)), "semantic.threshold must be from 0 to 1"),
+		unless(isShare(float64(c.Semantic.MinScore)), "semantic.min_score must be from 0 to 1"),
+		unless(c.Semantic.MinScore == 0 || c.Semantic.Threshold == 0, "semantic.threshold replaces the score that semantic.min_score limits: set one of them"),
+		unless(c.Fitted.Verifier == "" || c.Semantic.MinScore > 0, "fitted.verifier needs semantic.min_score"),
 		unless(c.Semantic.URL == "" || c.Semantic.Model != "", "semantic.url needs semantic.model"),
 		unless(isShare(c.Audit.Share), "audit.share must be from 0 to 1"),
 		unless(isShare(c.Audit.MaxWrong), "audit.max_wrong must be from 0 to 1"),

@@ -59,9 +59,13 @@ type embedder struct {
 	dim    int
 	origin origin
 	guard  *guard
+	memo   *Memo // nil unless it is a Memo's
 }
 
 func newEmbedder(ctx context.Context, inner Embedder) (*embedder, error) {
+	if memo, ok := inner.(*Memo); ok && memo != nil {
+		return memo.checked, nil
+	}
 	model, builtIn := inner.(*Model)
 	if inner == nil || builtIn && model == nil {
 		return nil, errors.New("no embedder was given")
@@ -115,6 +119,11 @@ func (e *embedder) selfCheck(ctx context.Context) (time.Duration, error) {
 }
 
 func (e *embedder) embed(ctx context.Context, text string) (*Question, error) {
+	if e.memo != nil && e.memo.texts[text] != nil {
+		known := e.memo.texts[text]
+		meter(ctx, known.took)
+		return known.question, known.err
+	}
 	work, err := e.prepare(text)
 	if err != nil {
 		return nil, err

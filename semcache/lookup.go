@@ -22,6 +22,11 @@ type Options[V any] struct {
 	// Threshold, if set, is the least cosine of a hit, up to 1. It replaces the
 	// learned score. The firm rules, on numbers, negation and the like, still hold.
 	Threshold float32
+	// MinScore, if set, is the least learned score of a hit, up to 1: a finer dial than Strictness. Fitted
+	// replaces the shipped score for it. Neither applies beside a Threshold, to an embedder that has no
+	// score, or if Fitted is for another embedder.
+	MinScore float32
+	Fitted   *Fitted
 	// Accept, if set, says which entries are still valid. Those it refuses do
 	// not hide the ones behind them. It runs under a lock, so it must be cheap,
 	// and must neither call the cache nor take a lock that is held around such a call.
@@ -57,6 +62,11 @@ func (c *Cache[V]) Lookup(ctx context.Context, scope [32]byte, q *Question, o Op
 	began, level := time.Now(), levels[o.Strictness]
 	valid := func(e *entry[V]) bool { return !e.removed.Load() && (o.Accept == nil || o.Accept(e.value)) }
 	floor := cmp.Or(o.Threshold, c.verifier.Floor(level))
+	if o.MinScore == 0 || o.Threshold != 0 || !c.verifier.Calibrated() || o.Fitted != nil && o.Fitted.EmbedderName() != c.embedder.name {
+		o.MinScore, o.Fitted = 0, nil
+	} else {
+		floor = c.verifier.WeighFloor(o.Fitted.unwrap())
+	}
 	query := hnsw.Query[*entry[V]]{Vector: q.quantized, K: verify.Candidates, Floor: floor, Accept: valid}
 	matches := c.search(scope, query)
 	r := Result[V]{Reason: "no similar question"}
@@ -72,7 +82,7 @@ func (c *Cache[V]) Lookup(ctx context.Context, scope [32]byte, q *Question, o Op
 
 	v := verification{
 		verifier: c.verifier, embedder: c.embedder, encodings: c.encodings,
-		asked: q, level: level, threshold: o.Threshold,
+		asked: q, level: level, threshold: o.Threshold, minScore: o.MinScore, fitted: o.Fitted,
 	}
 	for _, m := range matches {
 		verdict := v.judge(ctx, &m.Value.stored, m.Similarity)
@@ -98,6 +108,8 @@ func (c *Cache[V]) canLookUp(q *Question, o Options[V]) error {
 		return errors.New("the question was not embedded by this cache's embedder")
 	case !(0 <= o.Threshold && o.Threshold <= 1):
 		return fmt.Errorf("threshold %v is not between 0 and 1", o.Threshold)
+	case !(0 <= o.MinScore && o.MinScore <= 1):
+		return fmt.Errorf("least score %v is not between 0 and 1", o.MinScore)
 	}
 	_, err := ParseStrictness(string(o.Strictness))
 	return err
@@ -121,28 +133,48 @@ type verification struct {
 	asked     *Question
 	level     verify.Level
 	threshold float32
+	minScore  float32
+	fitted    *Fitted
 
 	read      *verify.Question // of asked, made for the first candidate
 	reencoded int
 }
 
-func (v *verification) judge(ctx context.Context, s *stored, similarity float32) verify.Verdict {
+func (v *verification) judge(ctx context.Context, s *stored, similarity float32) (verdict verify.Verdict) {
 	var err error
+	if memo := v.embedder.memo; memo != nil {
+		verdict, err = memo.weigh(ctx, v, s, similarity)
+	} else {
+		verdict, _, err = v.weigh(ctx, s, similarity)
+	}
+	switch {
+	case err != nil:
+		return verify.Verdict{Reason: "not verified: " + err.Error()}
+	case v.minScore != 0:
+		return verdict.At(v.minScore)
+	}
+	return verdict
+}
+
+// weigh is the part of judging that does not depend on the least score.
+func (v *verification) weigh(ctx context.Context, s *stored, similarity float32) (verdict verify.Verdict, encoded bool, err error) {
 	c := verify.Comparison{Similarity: similarity, Level: v.level, Threshold: v.threshold}
 	if v.asked.encoding != nil && v.embedder.model != nil {
 		c.Encodings = func() (asked, stored *encoder.Encoding) {
 			stored, err = v.encoding(ctx, s)
+			encoded = true
 			return v.asked.encoding, stored
 		}
 	}
 	if v.read == nil {
 		v.read = verify.Read(v.asked.text)
 	}
-	verdict := v.verifier.Judge(v.read, verify.Read(s.text), c)
-	if err != nil {
-		return verify.Verdict{Reason: "not verified: " + err.Error()}
+	if v.minScore != 0 {
+		verdict = v.verifier.Weigh(v.read, verify.Read(s.text), c, v.fitted.unwrap())
+	} else {
+		verdict = v.verifier.Judge(v.read, verify.Read(s.text), c)
 	}
-	return verdict
+	return verdict, encoded, err
 }
 
 // encoding returns a stored question's token vectors, computing them if need be.

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 )
@@ -40,8 +39,7 @@ func (ms Models) Bytes() []byte {
 		data = append(append(data, byte(len(id))), id...)
 		for _, weights := range ms[id].functions() {
 			for _, w := range weights {
-				steps := min(max(math.Round(float64(w)/step), math.MinInt16), math.MaxInt16)
-				data = binary.LittleEndian.AppendUint16(data, uint16(int16(steps)))
+				data = binary.LittleEndian.AppendUint16(data, uint16(stepsOf(w)))
 			}
 		}
 	}

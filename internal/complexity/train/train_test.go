@@ -22,7 +22,8 @@ func TestRidgeMatchesTheClosedForm(t *testing.T) {
 	length := func(x float32) []complexity.Feature {
 		return []complexity.Feature{{Index: complexity.Length, Value: x}}
 	}
-	w := ridge([]observation{{length(1), 2, 1}, {length(3), 5, 2}}, penalty{4, 1, 1}, 0.5)
+	data := []complexity.Observation{{Features: length(1), Target: 2, Weight: 1}, {Features: length(3), Target: 5, Weight: 2}}
+	w := complexity.Ridge(data, complexity.Penalty{Signal: 4, Term: 1, Dimension: 1}, 0.5)
 	if got, want := float64(w[complexity.Length]), (1*2+2*3*5+4*0.5)/(1+2*9+4); math.Abs(got-want) > 1e-6 {
 		t.Errorf("got %v, want %v", got, want)
 	}
