@@ -22,6 +22,7 @@ type commands struct {
 	Dashboard  dashboardCmd  `cmd:"" help:"Open the dashboard in a browser."`
 	Invalidate invalidateCmd `cmd:"" help:"Drop cached answers."`
 	Feedback   feedbackCmd   `cmd:"" help:"Report an answer as right or wrong."`
+	Bench      benchCmd      `cmd:"" help:"Go from your own traffic to settings."`
 	Preload    preloadCmd    `cmd:"" help:"Store known questions and answers from a file."`
 	Probe      probeCmd      `cmd:"" help:"Time real calls to each upstream, cold and warm."`
 }

@@ -1,0 +1,214 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/sooner-llm/sooner/bench"
+	"github.com/sooner-llm/sooner/internal/report"
+	"github.com/sooner-llm/sooner/internal/table"
+	"github.com/sooner-llm/sooner/router"
+	"golang.org/x/term"
+)
+
+type benchCmd struct {
+	Replay  replayCmd  `cmd:"" help:"Run traffic through the pipeline, and measure it."`
+	Tune    tuneCmd    `cmd:"" help:"Find the settings that save most within your limits."`
+	Compare compareCmd `cmd:"" help:"Set two configs or saved runs side by side. Exits with 3 if the second is worse."`
+	Load    loadCmd    `cmd:"" help:"Drive a running daemon at a set rate or concurrency."`
+}
+
+// trafficFlags say what to send.
+type trafficFlags struct {
+	encodingFlag
+	Files []string `arg:"" optional:"" name:"file" help:"A recording, JSON Lines, OpenAI batch files, CSV or TSV. Default: a built-in sample."`
+	Model string   `placeholder:"MODEL" help:"Ask this model or route, in place of the one that each request names."`
+	JSON  bool     `help:"Print JSON."`
+}
+
+func (f trafficFlags) traffic() (*bench.Traffic, error) {
+	if len(f.Files) == 0 {
+		return bench.Sample(), nil
+	}
+	var files []io.Reader
+	var names []string
+	for _, path := range f.Files {
+		file, err := table.Open(path, f.Encoding)
+		if err != nil {
+			return nil, err
+		}
+		files, names = append(files, file), append(names, filepath.Base(path))
+	}
+	return bench.Read(strings.Join(names, ", "), files...)
+}
+
+func (f trafficFlags) print(result fmt.Stringer) error {
+	if f.JSON {
+		return printJSON(result)
+	}
+	_, err := fmt.Print(result)
+	return err
+}
+
+// labelFlags say where labels come from when the traffic has none.
+type labelFlags struct {
+	Judge     string `xor:"judge" placeholder:"MODEL" help:"Ask this model whether hits without a label are right. The cost is stated first."`
+	Label     bool   `xor:"judge" help:"Judge them yourself, in the terminal."`
+	MaxJudged int    `default:"1000" help:"The most pairs to judge in this run."`
+	Verdicts  string `type:"path" placeholder:"FILE" help:"Where verdicts are kept. Default: the traffic's name with .verdicts.jsonl added."`
+	Yes       bool   `short:"y" help:"Accept the stated cost without asking."`
+}
+
+func (l labelFlags) open(f trafficFlags, o bench.Options) (*bench.Bench, error) {
+	traffic, err := f.traffic()
+	if err != nil {
+		return nil, err
+	}
+	o.Model, o.Judge, o.MaxJudged, o.Verdicts, o.Confirm, o.Progress = f.Model, l.Judge, l.MaxJudged, l.Verdicts, l.confirm, showProgress()
+	if o.Verdicts == "" && len(f.Files) > 0 && f.Files[0] != "-" {
+		o.Verdicts = f.Files[0] + ".verdicts.jsonl"
+	}
+	if l.Label {
+		o.Terminal = struct {
+			io.Reader
+			io.Writer
+		}{os.Stdin, os.Stderr}
+	}
+	return bench.New(traffic, o)
+}
+
+func (l labelFlags) confirm(ctx context.Context, notice string) error {
+	if fmt.Fprintln(os.Stderr, notice); l.Yes {
+		return nil
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return errors.New("nothing was spent: add --yes to accept that cost")
+	}
+	fmt.Fprint(os.Stderr, "Go on? [y/N] ")
+	typed := make(chan string, 1)
+	go func() {
+		var word string
+		_, _ = fmt.Scanln(&word) // no word is a no
+		typed <- word
+	}()
+	select {
+	case word := <-typed:
+		if yes, _ := table.Bool(word); yes {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("nothing was spent")
+}
+
+// showProgress draws a bar for each stage at a terminal, and writes a line every ten seconds to a log.
+func showProgress() func(stage string, done, total int) {
+	var mu sync.Mutex
+	var bar *progressbar.ProgressBar
+	var current string
+	logged, atTerminal := time.Now(), term.IsTerminal(int(os.Stderr.Fd()))
+	return func(stage string, done, total int) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !atTerminal {
+			if time.Since(logged) >= 10*time.Second {
+				logged = time.Now()
+				fmt.Fprintf(os.Stderr, "%s: %d%%\n", stage, 100*done/total)
+			}
+			return
+		}
+		if stage != current || bar.GetMax() != total {
+			current, bar = stage, progressbar.NewOptions(total, progressbar.OptionSetDescription(stage), progressbar.OptionSetWriter(os.Stderr),
+				progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		}
+		if !bar.IsFinished() {
+			_ = bar.Set(done) // fails only past the total
+		}
+	}
+}
+
+func (f pipelineFlags) benchConfig() (router.Config, error) {
+	s, err := f.load()
+	s.Semantic.Progress = report.Download()
+	return s.Config, err
+}
+
+type htmlFlag struct {
+	HTML string `type:"path" placeholder:"FILE" help:"Also write a report, with charts and the worst cases in full."`
+}
+
+func (f htmlFlag) write(r *bench.Report) error {
+	if f.HTML == "" {
+		return nil
+	}
+	return os.WriteFile(f.HTML, r.HTML(), 0o600) // it quotes the traffic
+}
+
+type replayCmd struct {
+	trafficFlags
+	pipelineFlags
+	labelFlags
+	htmlFlag
+	Live      bool   `help:"Have the real upstream answer. The cost is stated first."`
+	Decisions string `type:"path" placeholder:"FILE" help:"Write each request's decision, as JSON Lines."`
+}
+
+func (c *replayCmd) Run(ctx context.Context) (err error) {
+	config, err := c.benchConfig()
+	if err != nil {
+		return err
+	}
+	options := bench.Options{Live: c.Live, Curve: c.HTML != ""}
+	if c.Decisions != "" {
+		file, openErr := os.OpenFile(c.Decisions, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if openErr != nil {
+			return openErr
+		}
+		out := bufio.NewWriter(file)
+		defer func() { err = errors.Join(err, out.Flush(), file.Close()) }()
+		options.OnDecision = func(line int, d router.Decision) {
+			_ = json.NewEncoder(out).Encode(struct { // Flush reports a failed write
+				Line int `json:"line"`
+				router.Decision
+			}{line, d})
+		}
+	}
+	b, err := c.open(c.trafficFlags, options)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	result, err := b.Replay(ctx, config)
+	if err != nil {
+		return err
+	}
+	return errors.Join(c.print(result), c.write(result))
+}
+
+// A share is written as 1% or 0.01.
+type share float64
+
+func (s *share) UnmarshalText(text []byte) error {
+	number, isPercent := strings.CutSuffix(string(text), "%")
+	x, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if isPercent {
+		x /= 100
+	}
+	// A bare 1 is more likely to mean 1% than everything.
+	if err != nil || !(x >= 0 && x <= 1) || x == 1 && !isPercent {
+		return fmt.Errorf("%q is not a share such as 1%% or 0.01", text)
+	}
+	*s = share(x)
+	return nil
+}

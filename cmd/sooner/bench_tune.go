@@ -1,0 +1,78 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize"
+	"github.com/sooner-llm/sooner/bench"
+	"github.com/sooner-llm/sooner/internal/daemon"
+)
+
+type tuneCmd struct {
+	trafficFlags
+	pipelineFlags
+	labelFlags
+	htmlFlag
+	MaxWrong   share  `default:"1%" help:"The most of the semantic hits that may be wrong."`
+	MinQuality share  `default:"95%" help:"The least quality, where the large model alone has 100%."`
+	MaxTTL     string `placeholder:"DURATION" help:"The longest that an answer stays true. Default: the config's ttl."`
+	MaxMemory  string `placeholder:"SIZE" help:"The most memory that the cache may have. Default: the config's."`
+	NoFit      bool   `help:"Keep the shipped verifier and classifier, however many labels there are."`
+	Out        string `type:"path" placeholder:"FILE" help:"Write the config here. Without --config, a file that is there is the starting point."`
+}
+
+func (c *tuneCmd) limits() (limits bench.Limits, err error) {
+	limits = bench.Limits{MaxWrong: float64(c.MaxWrong), MinQuality: float64(c.MinQuality), NoFit: c.NoFit}
+	if c.MaxMemory != "" {
+		size, err := humanize.ParseBytes(c.MaxMemory)
+		if err != nil || size == 0 || size > math.MaxInt64 {
+			return limits, fmt.Errorf("--max-memory: %q is not a size such as 2GB", c.MaxMemory)
+		}
+		limits.MaxMemory = int64(size)
+	}
+	if c.MaxTTL != "" {
+		limits.MaxTTL, err = parseTTL(c.MaxTTL)
+	}
+	return limits, err
+}
+
+func (c *tuneCmd) Run(ctx context.Context) error {
+	if _, err := os.Stat(c.Out); err == nil {
+		c.Config = cmp.Or(c.Config, c.Out)
+	} else if _, err := os.Stat(filepath.Dir(c.Out)); err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	limits, err := c.limits()
+	if err != nil {
+		return err
+	}
+	config, err := c.benchConfig()
+	if err != nil {
+		return err
+	}
+	b, err := c.open(c.trafficFlags, bench.Options{})
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	result, err := b.Tune(ctx, config, limits)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(c.print(result), c.write(result))
+	if c.Out == "" {
+		fmt.Fprintln(os.Stderr, "\nNo config was written: add --out FILE.")
+		return err
+	}
+	if saveErr := result.Tuning.Save(c.Out, cmp.Or(c.Config, daemon.DefaultConfig())); saveErr != nil {
+		return errors.Join(err, saveErr)
+	}
+	fmt.Fprintf(os.Stderr, "\nWrote %s. Serve with --config, or send SIGHUP to a daemon that uses it.\n", c.Out)
+	return err
+}
