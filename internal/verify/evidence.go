@@ -182,12 +182,18 @@ func (s *side) order(f []float32, t int) []float32 {
 		kin = max(kin, s.cosine(t, s.partner[u]), s.cosine(u, s.partner[t]))
 		joined = max(joined, flag(slices.ContainsFunc(s.words[min(w, first):max(w, first)], func(w word) bool { return w.class == joint })))
 	}
-	leads := func(w int) bool { return w >= 0 && w < len(s.words) && s.twin[w] >= 0 && s.words[w].content() }
-	return append(f, flag(s.follows(first)), flag(s.precedes(last)), flag(before < 0), flag(after == len(s.words)),
-		flag(leads(first-1)), flag(leads(last+1)), logOf(gap), logOf(match), logOf(after-before-1)-1, flag(to == from+1), flag(to <= from),
-		flag(to > from && to-from == after-before), logOf(usurped), logOf(earlier+later), flag(earlier*later > 0), flag(s.partner[t] >= 0), 2*kin, joined,
-		flag(s.twin[first] >= 0 && s.governor(first) != o.governor(max(0, s.twin[first]))),
-		flag(first > 0 && s.words[first-1].class == link), flag(first > 0 && s.words[first-1].class == particle),
-		flag(s.governor(first) != plain), flag(first > 0 && s.words[first-1].class == joint),
-		flag(slices.ContainsFunc(s.words, func(w word) bool { return w.pause })), flag(s.words[first].opening), float32(first)/float32(len(s.words)))
+	shared := func(w int) bool { return w >= 0 && w < len(s.words) && s.twin[w] >= 0 && s.words[w].content() }
+	previous := classes
+	if first > 0 {
+		previous = s.words[first-1].class
+	}
+	return append(f,
+		flag(s.follows(first)), flag(s.precedes(last)), flag(shared(first-1)), flag(shared(last+1)),
+		flag(before < 0), flag(after == len(s.words)), logOf(gap), logOf(after-before-1)-1,
+		logOf(match), logOf(usurped), flag(to == from+1), flag(to <= from), flag(to > from && to-from == after-before),
+		logOf(earlier+later), flag(earlier*later > 0), flag(s.partner[t] >= 0), 2*kin, joined,
+		flag(s.governor(first) != plain), flag(s.twin[first] >= 0 && s.governor(first) != o.governor(s.twin[first])),
+		flag(previous == link), flag(previous == particle), flag(previous == joint), flag(previous == manner),
+		flag(slices.ContainsFunc(s.words, func(w word) bool { return w.pause })), flag(s.words[first].opening),
+		float32(first)/float32(len(s.words)))
 }

@@ -12,14 +12,23 @@ import (
 
 	"github.com/sooner-llm/sooner/internal/encoder"
 	"github.com/sooner-llm/sooner/internal/verify"
+	"github.com/sooner-llm/sooner/internal/verify/scorer"
 )
 
 type evalCommand struct {
-	Files []string `arg:"" type:"existingfile" help:"Labelled pairs or streams, in JSON Lines."`
+	Files   []string `arg:"" type:"existingfile" help:"Labelled pairs or streams, in JSON Lines."`
+	Weights []byte   `type:"filecontent" help:"Weights to measure in place of the shipped ones."`
 }
 
 func (cmd *evalCommand) Run(c *corpus) error {
 	v := verify.For(c.encoder.ID())
+	if cmd.Weights != nil {
+		model, err := scorer.Load(cmd.Weights)
+		if err != nil {
+			return err
+		}
+		v = v.With(model)
+	}
 	if !v.Calibrated() {
 		fmt.Printf("Encoder %s has no calibration: these are the cautious settings.\n", c.encoder.ID())
 	}

@@ -50,6 +50,9 @@ type trainer struct {
 func (cmd *trainCommand) Run(c *corpus) error {
 	v := verify.For(c.encoder.ID())
 	t := &trainer{trainCommand: cmd, corpus: c, floor: v.Floor(verify.Loose), embedded: map[*text]*verify.Embedded{}}
+	if c.encoder.Dim() != scorer.Width {
+		return fmt.Errorf("the scorer takes vectors of %d values, and this model's have %d", scorer.Width, c.encoder.Dim())
+	}
 	if err := t.addFamilies(); err != nil {
 		return err
 	}

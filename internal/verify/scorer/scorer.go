@@ -16,7 +16,7 @@ import (
 
 const (
 	// Features is how many measurements describe a difference.
-	Features = 132
+	Features = 133
 	// Width is the length of a word's vector.
 	Width = 384
 
