@@ -12,7 +12,7 @@ import (
 // Stats is the sum of the decisions so far, their percentiles, and the state of the cache.
 type Stats = account.Stats
 
-// Stats returns the figures so far. It takes up to a few milliseconds.
+// Stats returns the figures so far. With a full log it takes several milliseconds.
 func (r *Router) Stats() Stats {
 	s := r.state()
 	s.Latency = r.books.Latency()

@@ -98,7 +98,7 @@ func TestViewsOfADaemon(t *testing.T) {
 	expect("would be +a hit in the exact cache", "explain", "Hello there")
 	expect("It was +a hit in the exact cache", "explain")
 	expect("error: no such decision", "explain", id[1:])
-	expect(`50\.0%.*all misses +1 .*all hits +1 .*model mini, misses.*wait +1 `, "stats", "--by", "model")
+	expect(`50\.0%.*all misses +1 .*model mini +1 .*all hits +1 .*wait +1 `, "stats", "--by", "model")
 	expect("error: last must be", "stats", "--last", "soon")
 
 	frames := 0

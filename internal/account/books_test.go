@@ -168,7 +168,7 @@ func TestCallersNamesAreBounded(t *testing.T) {
 	group(t, l, ByModel, "mini", false) // the mistyped ones left it a place
 	var requests int64
 	for _, g := range l.In(ByModel) {
-		if requests += g.Requests; len(g.Name) > maxNameBytes || strings.ContainsAny(g.Name, "\x1b\xff\"") {
+		if requests += g.Requests; len(g.Name) > maxNameBytes || strings.ContainsAny(g.Name, "\x1b\ufffd\"") {
 			t.Errorf("a group is named %q", g.Name)
 		}
 	}

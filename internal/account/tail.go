@@ -143,7 +143,11 @@ func (s *search) tryLengths(kind string, length func(*call) int) {
 	slices.Sort(lengths)
 	for _, percentile := range []int{50, 75, 90, 95, 98} {
 		// To be called long, it must be well above the short ones.
-		least := max(lengths[len(lengths)*percentile/100], lengths[len(lengths)/10]*3/2+1)
+		long, _ := slices.BinarySearch(lengths, lengths[len(lengths)/10]*3/2+1)
+		if long == len(lengths) {
+			return
+		}
+		least := lengths[max(long, len(lengths)*percentile/100)]
 		s.try(kind, fmt.Sprint(least), func(c *call) bool { return length(c) >= least })
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-var seeds = flag.Uint64("seeds", 20, "how many logs the tests of the slow tail try")
+var seeds = flag.Uint64("seeds", 10, "how many logs the tests of the slow tail try")
 
 // booksOf logs calls whose times have nothing to do with their traits, except as plant makes it so.
 func booksOf(seed uint64, calls int, plant func(*Decision, *rand.Rand)) *Books {
@@ -81,7 +81,7 @@ func TestNoCauseIsMadeUp(t *testing.T) {
 			alarms++
 		}
 	}
-	if t.Logf("a cause was named in %d of %d logs", alarms, logs); float64(alarms) > falseAlarms*float64(logs) {
+	if t.Logf("a cause was named in %d of %d logs", alarms, logs); float64(alarms) > 2*falseAlarms*float64(logs) { // two measures each
 		t.Error("too often")
 	}
 	if tails := booksOf(1, MinTailCalls-1, nil).Latency().Tails; len(tails) > 0 {

@@ -70,15 +70,7 @@ func Forecast(out io.Writer, d account.Decision) error {
 func (f *facts) why(lead string, d account.Decision) {
 	f.add("Question", d.Question)
 	f.add(lead, cmp.Or(when(d.Passed, "passed on unread"), when(d.Stale, "an expired answer, standing in for a failed call"), verdicts[d.Outcome]))
-	name := "Because"
-	if d.Question == "" && d.Nearest == "" { // no quotation, so "; " divides notes
-		for note := range strings.SplitSeq(d.Reason, "; ") {
-			f.add(name, note)
-			name = ""
-		}
-	} else {
-		f.add(name, d.Reason)
-	}
+	f.add("Because", d.Reason)
 	if d.Similarity > 0 || d.Nearest != "" {
 		verdict := cmp.Or(when(d.Outcome == account.Semantic || d.Shadow != nil, "accepted"), "refused")
 		f.add("Nearest", cmp.Or(d.Nearest, "its text was not logged: see log_prompts = true, or sooner serve --log-prompts"))

@@ -17,8 +17,8 @@ func Latency(out io.Writer, l account.Latency, by ...account.Dimension) error {
 	} else {
 		fmt.Fprintf(&w, "Percentiles since %s, as p50 / p95 / p99\n", moment(l.Since))
 		rows := [][]string{{"", "requests", "failed", "over budget", "first token", "total", "tokens/s"}}
-		for _, dimension := range slices.Concat([]account.Dimension{account.Overall}, by) {
-			for _, g := range l.In(dimension) {
+		for _, g := range l.Groups {
+			if g.By == account.Overall || slices.Contains(by, g.By) {
 				rows = append(rows, []string{
 					groupName(g), fmt.Sprint(g.Requests), fmt.Sprintf("%.1f%%", 100*g.FailureRate), fmt.Sprint(g.OverBudget),
 					times(g.FirstToken), times(g.Total), speeds(g.TokensPerSecond),
@@ -49,7 +49,7 @@ func groupName(g account.Group) string {
 	case g.By == account.Overall:
 		return "all " + side(g)
 	case g.By != account.ByOutcome:
-		return fmt.Sprintf("  %s %s, %s", g.By, g.Name, side(g))
+		return fmt.Sprintf("  %s %s", g.By, g.Name)
 	case account.Outcome(g.Name).Hit() && !g.Hit:
 		return "  " + g.Name + ", stale"
 	}

@@ -50,7 +50,7 @@ func TestExplain(t *testing.T) {
 	_ = Explain(&redacted, d.Redacted())
 	wantAll(t, full.String(), "a miss, sent to the small model", "opposites: on, off", "Nearest Turn it on refused, at similarity 0.93",
 		"0.12", "mini at east, on the route auto", "150ms more", "unknown (an estimate), in 2 calls")
-	wantAll(t, redacted.String(), "Because opposites simple question", "log_prompts = true", "--log-prompts")
+	wantAll(t, redacted.String(), "Because opposites; simple question", "log_prompts = true", "--log-prompts")
 	if strings.Contains(full.String(), "\x1b") {
 		t.Error("a caller's control character reached the terminal")
 	}
@@ -71,7 +71,7 @@ func TestLatencyNamesTheCauseOrNone(t *testing.T) {
 		}
 		var w strings.Builder
 		_ = Latency(&w, books.Latency(), account.ByUpstream)
-		wantAll(t, w.String(), "all misses 400 0.0%", "upstream west, misses 45", "20 of the last 400 calls", "lost most in wait",
+		wantAll(t, w.String(), "all misses 400 0.0%", "upstream west 45", "20 of the last 400 calls", "lost most in wait",
 			map[bool]string{true: "upstream west: 100% of them, against 7% of the rest", false: "Nothing sets them apart"}[planted])
 
 		lines := strings.Split(w.String(), "\n")

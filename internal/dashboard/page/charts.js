@@ -28,9 +28,12 @@ function chart(id, head, points, series, format) {
         class: "bar", style, x: x(i) - slot * 0.36, width: slot * 0.72, y: y(tops[n][i]), height: y(0) - y(value), rx: Math.min(1.5, slot / 4),
       }));
     }
-    // Each run starts with a line of no length, so that a lone point shows as a dot.
-    const d = s.values.map((value, i) => value === undefined ? "" : `${s.values[i - 1] === undefined ? `M${x(i)},${y(value)}` : ""}L${x(i)},${y(value)}`).join("");
-    return [s.shape === "area" && svg("path", {class: "area", style, d: `${d}V${y(0)}H${x(0)}Z`}), svg("path", {class: "line", style, d})];
+    const gap = i => s.values[i] === undefined;
+    const d = s.values.map((value, i) => gap(i) ? "" : `${gap(i - 1) ? "M" : "L"}${x(i)},${y(value)}`).join("");
+    return [
+      s.shape === "area" && svg("path", {class: "area", style, d: `${d}V${y(0)}H${x(0)}Z`}), svg("path", {class: "line", style, d}),
+      s.values.map((value, i) => !gap(i) && gap(i - 1) && gap(i + 1) && svg("circle", {class: "lone", style, cx: x(i), cy: y(value), r: 3})),
+    ];
   });
   const tips = points.map((point, i) => svg("rect", {class: "tip", x: x(i) - slot / 2, width: slot, y: top, height: bottom - top},
     svg("title", {}, [clock(point.time, {}), ...series.filter(s => s.values[i] !== undefined).map(s => `${s.name}: ${format(s.values[i])}`)].join("\n"))));

@@ -21,7 +21,7 @@ const words = {
   welcomeDemo: ["Or look around on simulated traffic", "或先用模拟流量体验"],
 
   hitRate: ["Hit rate", "命中率"], ofRequests: ["{0} of {1} requests", "{1} 次请求，命中 {0} 次"],
-  timeSaved: ["Waiting saved", "节省的等待"], toFirstToken: ["{0} of it before the first token", "其中首字之前 {0}"],
+  timeSaved: ["Waiting saved", "节省的等待"], toFirstToken: ["To the first token: {0}", "按首字时间计：{0}"],
   costSaved: ["Saved by the caches", "缓存节省的费用"], costDetail: ["{0} spent · about {1} saved by routing", "已花费 {0} · 路由约省 {1}"],
   unpriced: ["{0} decisions have no price: set one under [models]", "{0} 条决策没有价格：请在 [models] 中设置"],
   failureRate: ["Failure rate", "失败率"], failureDetail: ["{0} failed · {1} over budget", "失败 {0} 次 · 超出时限 {1} 次"],
