@@ -111,7 +111,7 @@ func (s *settings) newRoute(name string, c Route, auto []target) (*route, error)
 	if rt.targets == nil {
 		rt.targets = auto
 	}
-	rt.identity = fmt.Sprintf("%s %#v %d", describe(rt.targets), c.Routing, c.MaxTokens)
+	rt.identity = describe(rt.targets) + spell(c.Routing, c.MaxTokens)
 	return rt, unless(rt.targets != nil, "it has no models: set its small and large, or those at the top of the file")
 }
 

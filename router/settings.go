@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/sooner-llm/sooner/policy"
 	"github.com/sooner-llm/sooner/semcache"
 )
@@ -45,7 +47,7 @@ func newSettings(c Config, before *settings) (*settings, error) {
 	c.Retries = cmp.Or(c.Retries, new(defaultRetries))
 	c.Audit.Model = cmp.Or(c.Audit.Model, c.Small)
 
-	s := &settings{Config: c, ignored: map[string]bool{}, fingerprint: fmt.Sprintf("%q %q", c.Version, c.Guardrails)}
+	s := &settings{Config: c, ignored: map[string]bool{}, fingerprint: spell(c.Version, c.Guardrails)}
 	for _, name := range c.IgnoreHeaders {
 		s.ignored[http.CanonicalHeaderKey(name)] = true
 	}
@@ -123,4 +125,10 @@ func (s *settings) capacity() int64 {
 		return s.MaxMemory
 	}
 	return min(s.MaxMemory, (s.MaxDisk-diskBase)/diskFactor)
+}
+
+// spell writes settings for a key. Unset fields leave no trace, so adding one keeps stored keys valid.
+func spell(values ...any) string {
+	text, _ := json.Marshal(values, json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true)) // checked values always encode
+	return string(text)
 }
