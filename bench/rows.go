@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -64,7 +65,7 @@ func (r *reader) add(row table.Row) (err error) {
 	default:
 		return errors.New(`no prompt: a row needs "prompt", or "a" and "b", or "request"`)
 	}
-	if q.class = strings.TrimSpace(cmp.Or(c["class"], c["label"])); c["answer"] != "" {
+	if q.class = strings.ToLower(strings.TrimSpace(cmp.Or(c["class"], c["label"]))); c["answer"] != "" {
 		r.answers[q] = c["answer"]
 	}
 	if c["custom_id"] != "" {
@@ -126,8 +127,9 @@ func (q *request) readRecorded(body []byte, c map[string]string) error {
 	status, _ := strconv.Atoi(c["status"]) // other tools write words here
 	q.failed = status >= http.StatusBadRequest
 	for name, into := range map[string]*time.Duration{"first_token": &q.firstToken, "total": &q.total} {
-		ns, err := strconv.ParseUint(cmp.Or(c[name], "0"), 10, 63)
-		if *into = time.Duration(ns); err != nil {
+		ns, err := strconv.ParseFloat(cmp.Or(c[name], "0"), 64)
+		// A fraction is most likely seconds.
+		if *into = time.Duration(ns); err != nil || ns != math.Trunc(ns) || ns < 0 || ns > float64(24*time.Hour) {
 			return fmt.Errorf("%s is %.40q: want whole nanoseconds", name, c[name])
 		}
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{`)
+// jsonStart allows for a comment or a code fence on top, so that the error is about that line.
+var jsonStart = regexp.MustCompile("^(\\s*(#|//|```).*\n)*\\s*(\\[\\s*)?\\{")
 
 // readJSON reads objects one after another, on one line each or not, or in one array.
 func readJSON(text []byte, index names, emit func(Row) error) error {

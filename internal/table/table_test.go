@@ -69,6 +69,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"question,answer\nHi, you,x\n":            "line 2 has more cells",
 		"question,answer\nq,a\n\"Hi,x\nq,a\n":     "line 3: a quote is not closed",
 		"question,answer\nq,a\n\xcd\xcb,x\n":      "line 3 is not UTF-8 text",
+		"# log\n" + `{"question":"q"}`:            "line 1 is not a whole JSON object",
 		"PK\x03\x04":                              "workbook",
 		`{"question":"q"}` + "\n" + `{"questio`:   "line 2 is not a whole JSON object",
 		`{"question":"q"}` + "\n3":                "line 2 is not a whole JSON object",
