@@ -24,13 +24,13 @@ type calibration struct {
 var calibrations = map[string]calibration{
 	"32df3b562d1ba68d24b48725a93b9656": {
 		weights: "weights/paraphrase-multilingual-MiniLM-L12-v2.bin",
-		floor:   dial{0.85, 0.8, 0.75},
+		floor:   dial{0.88, 0.83, 0.75},
 		least:   dial{0.95, 0.82, 0.6},
 	},
 	"397cb96fc88e6931633a0d4effd491d0": {
 		weights:     "weights/all-MiniLM-L6-v2.bin",
 		englishOnly: true,
-		floor:       dial{0.85, 0.8, 0.75},
+		floor:       dial{0.88, 0.83, 0.75},
 		least:       dial{0.95, 0.82, 0.6},
 	},
 }

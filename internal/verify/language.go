@@ -34,7 +34,7 @@ const (
 // commonWords tell apart the languages that share a script. On a tie the earlier one wins.
 var commonWords = []struct{ language, words string }{
 	{english, "the a an is are was were be do does did i you my your me it this that what whats how why when where who which can could should would will to of in on for with from and or not have has please about there tell need want get many much at by if"},
-	{"Spanish", "el la los las un una es son está de del en que qué cómo como cuál cuánto cuántos dónde cuándo quién por para con mi mis puedo y se no hay al a me hola gracias"},
+	{"Spanish", "el la los las un una es son está de del en que qué cómo como cuál cuánto cuántos dónde cuándo quién por para con mi mis puedo y se no hay al a me hola gracias"}, //nolint:misspell // It is Spanish.
 	{"French", "le la les un une est sont de des du en que quel quelle quels comment pourquoi où combien qui pour avec mon ma mes je vous et ne pas ce dans à bonjour merci"},
 	{"German", "der die das den dem ein eine einen ist sind wie was warum wo wann wer ich mein meine meinen kann und nicht mit für von zu in im auf man es viel hallo danke"},
 	{"Portuguese", "o os a as um uma é são de do da em no na que qual como quanto onde quando quem por para com meu minha posso eu você e não olá obrigado"},

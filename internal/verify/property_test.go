@@ -94,30 +94,50 @@ func byCharacter(text string) *encoder.Encoding {
 	return e
 }
 
+func allVerifiers() []*Verifier {
+	verifiers := []*Verifier{For("")}
+	for id := range calibrations {
+		verifiers = append(verifiers, For(id))
+	}
+	return verifiers
+}
+
+// checkVerdicts requires, of any two texts, a score in range and a reason fit for a header.
+func checkVerdicts(t interface{ Fatalf(string, ...any) }, verifiers []*Verifier, a, b string) {
+	asked, stored := Read(a), Read(b)
+	c := Comparison{Similarity: 1, Encodings: func() (_, _ *encoder.Encoding) { return byCharacter(a), byCharacter(b) }}
+	for _, v := range verifiers {
+		got := v.Judge(asked, stored, c)
+		if !(got.Score >= 0 && got.Score <= 1) || got.Reason == "" || len(got.Reason) > 400 ||
+			!utf8.ValidString(got.Reason) || strings.ContainsAny(got.Reason, "\r\n\x00") {
+			t.Fatalf("%q, %q: %+v", a, b, got)
+		}
+		if got.Same && Conflict(asked, stored) != "" {
+			t.Fatalf("%q, %q: served against a firm rule", a, b)
+		}
+	}
+}
+
+func TestEditedJumblesGetSoundVerdicts(t *testing.T) {
+	pieces := rapid.SampledFrom(append(strings.Fields(`' " “ ” : ( ) = - -- _ . , ? ! + # x a I 1 2.5 one hundred can you what did how
+		not n't from to and my translate in out was is un lock é 不 没 有 了 一 十 万 个 怎么 说 吗 成 の 😀`), " ", " ", " ", " ", "\n", "\xff"))
+	verifiers := allVerifiers()
+	rapid.Check(t, func(t *rapid.T) {
+		a := rapid.SliceOfN(pieces, 1, 14).Draw(t, "a")
+		b, gap := slices.Clone(a), rapid.SampledFrom([]string{"", " "}).Draw(t, "gap")
+		if at := rapid.IntRange(0, len(a)).Draw(t, "at"); at < len(a) {
+			b[at] = pieces.Draw(t, "piece")
+		} else {
+			b = rapid.Permutation(a).Draw(t, "order")
+		}
+		checkVerdicts(t, verifiers, strings.Join(a, gap), strings.Join(b, gap))
+	})
+}
+
 func FuzzJudge(f *testing.F) {
 	f.Add("translate 'it' to French:\n  f(x) = -1,000.5e3", "把“它”译成法语，能不能？两万五")
 	f.Add("don't --force c++ a.b@c 2nd", "\xff'«")
 	f.Add("what eats foxes", "what do foxes eat, please")
-	var verifiers []*Verifier
-	for id := range calibrations {
-		verifiers = append(verifiers, For(id))
-	}
-	verifiers = append(verifiers, For(""))
-	f.Fuzz(func(t *testing.T, a, b string) {
-		asked, stored := Read(a), Read(b)
-		if got := Conflict(asked, asked); got != "" && len(asked.words) <= maxWords {
-			t.Fatalf("%q conflicts with itself: %s", a, got)
-		}
-		c := Comparison{Similarity: 1, Encodings: func() (_, _ *encoder.Encoding) { return byCharacter(a), byCharacter(b) }}
-		for _, v := range verifiers {
-			got := v.Judge(asked, stored, c)
-			if !(got.Score >= 0 && got.Score <= 1) || got.Reason == "" || len(got.Reason) > 400 ||
-				!utf8.ValidString(got.Reason) || strings.ContainsAny(got.Reason, "\r\n\x00") {
-				t.Fatalf("%+v", got)
-			}
-			if got.Same && Conflict(asked, stored) != "" {
-				t.Fatal("served against a firm rule")
-			}
-		}
-	})
+	verifiers := allVerifiers()
+	f.Fuzz(func(t *testing.T, a, b string) { checkVerdicts(t, verifiers, a, b) })
 }

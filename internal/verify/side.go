@@ -3,6 +3,7 @@ package verify
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/sooner-llm/sooner/internal/kernel"
 	"github.com/sooner-llm/sooner/internal/verify/scorer"
@@ -166,8 +167,11 @@ func (s *side) resemblance(w int) (alike float32) {
 	return alike
 }
 
-// resemblance is 1 for words one slip of the keyboard apart, and otherwise the share of the longer
-// that both begin with.
+// derivations are the endings that make one English word of another.
+var derivations = []string{"ion", "ment", "ance", "ence", "ness", "ity", "ure", "ive", "able", "ful", "ly", "ry", "al", "ic", "er", "or", "est"}
+
+// resemblance is 1 for words one slip of the keyboard apart, and for a word and its derivative the
+// share that both begin with. Niger and Nigeria, or Paul and Paula, are neither.
 func resemblance(a, b string) float32 {
 	if len(a) > len(b) {
 		a, b = b, a
@@ -180,13 +184,16 @@ func resemblance(a, b string) float32 {
 		tail++
 	}
 	x, y := a[head:len(a)-tail], b[head:len(b)-tail]
-	switch {
-	case head == 0 || len(y) == 1 && tail == 0: // Paul and Paula are not one person
-		return 0
-	case len(b) > 5 && (len(x) == 0 && len(y) == 1 || len(x) == 2 && len(y) == 2 && x[0] == y[1] && x[1] == y[0]):
-		return 1
-	case head < 3:
-		return 0
+	dropped := len(x) == 0 && len(y) == 1 && tail > 0
+	transposed := len(x) == 2 && len(y) == 2 && x[0] == y[1] && x[1] == y[0]
+	derived := func(ending string) bool {
+		return strings.HasSuffix(b, ending) || head < len(a) && strings.HasSuffix(a, ending)
 	}
-	return 0.8 * float32(head) / float32(len(b))
+	switch {
+	case head > 0 && len(b) > 5 && (dropped || transposed):
+		return 1
+	case head >= 3 && slices.ContainsFunc(derivations, derived):
+		return 0.8 * float32(head) / float32(len(b))
+	}
+	return 0
 }

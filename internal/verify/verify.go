@@ -71,7 +71,7 @@ func (v *Verifier) Judge(asked, stored *Question, c Comparison) Verdict {
 		least = cautious.floor.at(c.Level)
 	}
 	if !(c.Similarity >= least) { // written so as to refuse NaN
-		return Verdict{Reason: fmt.Sprintf("similarity %.2f is below %.2f", c.Similarity, least)}
+		return Verdict{Reason: fmt.Sprintf("similarity %.3f is below %.3g", c.Similarity, least)}
 	}
 	if c.Encodings != nil {
 		a, b := c.Encodings()

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sooner-llm/sooner/internal/encoder"
 	"github.com/sooner-llm/sooner/internal/hub"
@@ -55,6 +57,7 @@ var (
 	englishMisses = [][2]string{
 		{"how do i descale my kettle", "how do i descale my iron"},
 		{"what is the tallest building in lisbon", "what is the tallest building in porto"},
+		{"write a poem for julian", "write a poem for juliana"},
 		{"recipe for lasagne", "recipe for gluten-free lasagne"},
 		{"write a birthday card for my uncle", "write a birthday card for my nephew"},
 		{"how do I export my contacts", "how do I merge my contacts"},
@@ -88,7 +91,10 @@ func TestMultilingualModel(t *testing.T) {
 		b.expect(t, true, append(englishHits, chineseHits...))
 	})
 	t.Run("reason names the words", func(t *testing.T) {
-		got := b.judge("how do I mute a group chat in Signal", "how do I leave a group chat in Signal")
+		const stored, asked = "how do I mute a group chat in Signal", "how do I leave a group chat in Signal"
+		c := b.comparison(stored, asked)
+		c.Level = Loose // the cosine alone refuses this pair at the other levels
+		got := b.Judge(Read(asked), Read(stored), c)
 		if !strings.HasPrefix(got.Reason, "words differ: mute, leave") {
 			t.Errorf("got %+v", got)
 		}
@@ -201,9 +207,14 @@ func BenchmarkJudge(b *testing.B) {
 			comparison := m.comparison(c.stored, c.asked)
 			comparison.Similarity = 1
 			b.ReportAllocs()
+			var times []time.Duration
 			for b.Loop() {
+				start := time.Now()
 				m.Judge(Read(c.asked), Read(c.stored), comparison)
+				times = append(times, time.Since(start))
 			}
+			slices.Sort(times) // the mean says little on a busy machine
+			b.ReportMetric(float64(times[len(times)/2].Microseconds()), "median-µs")
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/blas/gonum"
 )
@@ -33,9 +34,11 @@ func Train(examples []Example) *Model { return train(examples, 2, 6000) }
 
 func train(examples []Example, networks, steps int) *Model {
 	m := &Model{commonest(examples), make([]network, networks)}
+	var group sync.WaitGroup
 	for i := range m.networks {
-		m.networks[i].fit(m, examples, steps, rand.New(rand.NewPCG(uint64(i), 0)))
+		group.Go(func() { m.networks[i].fit(m, examples, steps, rand.New(rand.NewPCG(uint64(i), 0))) })
 	}
+	group.Wait()
 	return m
 }
 
