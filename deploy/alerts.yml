@@ -6,8 +6,8 @@ groups:
       # Misses only: hits take microseconds, and enough of them would hide any slowness.
       - alert: SoonerSlowFirstToken
         expr: |
-          histogram_quantile(0.95, sum by (job, le) (rate(sooner_first_token_seconds_bucket{cache="miss"}[10m]))) > 3
-          and sum by (job) (increase(sooner_first_token_seconds_count{cache="miss"}[10m])) >= 20
+          histogram_quantile(0.95, sum by (job, le) (rate(sooner_first_token_seconds_bucket{cache="miss",outcome!="computed"}[10m]))) > 3
+          and sum by (job) (increase(sooner_first_token_seconds_count{cache="miss",outcome!="computed"}[10m])) >= 20
         for: 10m
         labels:
           severity: warning

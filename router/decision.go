@@ -67,7 +67,7 @@ func (x *exchange) mayKeepText() bool {
 
 func (x *exchange) log() {
 	d := x.d
-	if !x.set.LogPrompts {
+	if d.Question == "" { // prompts are not logged, or this one was withheld
 		d = d.Redacted()
 	}
 	var stages []any

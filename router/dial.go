@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/sooner-llm/sooner/internal/account"
@@ -109,7 +110,11 @@ func (x *exchange) noteAttempts(report *upstream.Report, at *place) {
 		x.note(fmt.Sprintf("fallback: the %s model failed", x.choice.Tier))
 		x.withhold("a fallback")
 	}
-	for _, attempt := range report.Attempts {
+	hedged := slices.ContainsFunc(report.Attempts, func(a upstream.Attempt) bool { return a.Hedge })
+	for i, attempt := range report.Attempts {
+		if first := &x.places[attempt.Target]; i == 0 && first != at && !hedged {
+			d.FailedFirst = account.Place{Upstream: first.replica.Name(), Model: first.model}
+		}
 		if attempt.Billable {
 			x.chargeLost(&x.places[attempt.Target], attempt.Generated)
 		}

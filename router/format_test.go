@@ -30,10 +30,10 @@ func fixtureRig(t *testing.T, dir string, embedder *hashed) *rig {
 	g := newRig(t, router.Config{
 		Upstream: "http://provider.invalid/v1", Transport: inProcess{&sim.Provider{}}, Version: "app-1", Small: "s", Large: "l",
 		Routes:     map[string]router.Route{"auto": {Routing: policy.Routing{Rules: []policy.Rule{{Match: "Kenya", Tier: policy.Small}}}}},
-		Guardrails: []policy.Guardrail{{Detect: "urls"}}, Semantic: router.Semantic{Embedder: embedder},
+		Guardrails: []policy.Guardrail{{Detect: "urls"}},
 	})
 	g.advance(time.Until(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)))
-	g.config.DataDir = dir
+	g.config.DataDir, g.config.Semantic = dir, router.Semantic{Embedder: embedder}
 	g.restart()
 	g.ok(g.Ready(t.Context()))
 	return g

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sooner-llm/sooner/internal/upstream"
 	"github.com/sooner-llm/sooner/internal/wire"
@@ -129,6 +130,9 @@ func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *ht
 	} else if err != nil {
 		return x.refuse(http.StatusBadRequest, "unreadable_body", err), nil
 	}
+	// The caller's upload is no part of the look-up, and would be there without Sooner.
+	x.began = time.Now()
+	x.last = x.began
 	if rep = r.decide(x, body); rep.unread != nil {
 		x.d.Passed = true
 		x.note("not cached: " + rep.unread.Error())

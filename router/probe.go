@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/sooner-llm/sooner/internal/access"
 	"github.com/sooner-llm/sooner/internal/probe"
 	"github.com/sooner-llm/sooner/internal/wire"
 )
@@ -25,7 +26,7 @@ func (r *Router) Probe(ctx context.Context, model string, calls int) ([]probe.Re
 		return nil, fmt.Errorf("%w: name a model, unless there are routes, and ask for 1 to 100 calls", ErrInvalid)
 	}
 	x := r.newExchange(ctx)
-	x.dialect, x.path = wire.Chat, chatPath
+	x.dialect, x.path, x.header = wire.Chat, chatPath, access.Header(ctx)
 	var subjects []probe.Subject
 	seen := map[string]bool{}
 	for _, name := range names {

@@ -50,62 +50,130 @@ func (l slowListener) Accept() (net.Conn, error) {
 	return conn, err
 }
 
-// injectDelays sends one stream through a router with the delay planted in each stage that waits, and
-// returns its decision. A loopback connection cannot be slowed, so the dialer sleeps within its DNS
-// and TCP stages; the rest are the upstream's and the embedder's own.
-func injectDelays(t testing.TB, delay time.Duration) router.Decision {
+// planted holds a different delay for each stage that waits, so that no two can be taken for each other.
+var planted = map[account.Stage]time.Duration{
+	account.Embed: 100 * time.Millisecond, account.Retry: 140 * time.Millisecond, account.Queue: 400 * time.Millisecond,
+	account.DNS: 180 * time.Millisecond, account.Connect: 220 * time.Millisecond, account.TLS: 260 * time.Millisecond,
+	account.Wait: 300 * time.Millisecond, account.Generate: 340 * time.Millisecond,
+}
+
+// injectDelays sends streams through a router with those delays, and returns their decisions and what
+// they report of each stage. A loopback connection cannot be slowed, so the dialer sleeps within its
+// DNS and TCP stages; the other delays are the upstream's and the embedder's own.
+func injectDelays(t testing.TB) (decisions []router.Decision, reported account.Stages) {
+	busy := make(chan struct{})
 	server := httptest.NewUnstartedServer(&sim.Provider{Reply: func(c sim.Call) sim.Reply {
-		return sim.Reply{Text: "one two", FirstToken: delay, PerToken: delay}
+		switch c.N {
+		case 2:
+			return sim.Reply{Status: 429, Header: http.Header{"Retry-After-Ms": {fmt.Sprint(planted[account.Retry].Milliseconds())}}}
+		case 4:
+			close(busy)
+			return sim.Reply{FirstToken: planted[account.Queue]}
+		}
+		return sim.Reply{Text: "one two", FirstToken: planted[account.Wait], PerToken: planted[account.Generate]}
 	}})
-	server.Listener = slowListener{server.Listener, delay}
+	server.Listener = slowListener{server.Listener, planted[account.TLS]}
 	server.TLS = &tls.Config{CurvePreferences: []tls.CurveID{tls.X25519}}
 	server.StartTLS()
 	defer server.Close()
 	transport := server.Client().Transport.(*http.Transport)
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		time.Sleep(delay)
+		time.Sleep(planted[account.DNS])
 		httptrace.ContextClientTrace(ctx).DNSDone(httptrace.DNSDoneInfo{})
-		time.Sleep(delay)
+		time.Sleep(planted[account.Connect])
 		return net.Dial(network, address)
 	}
 	embedder := &slowEmbedder{hashed: hashed{name: "slow"}}
-	g := newRig(t, router.Config{Upstream: server.URL + "/v1", Transport: transport, Semantic: router.Semantic{Embedder: embedder}})
+	g := newRig(t, router.Config{
+		Upstream: server.URL + "/v1", Transport: transport, Retries: new(1),
+		Upstreams: map[string]router.Upstream{"default": {Concurrency: 1}}, Semantic: router.Semantic{Embedder: embedder},
+	})
 	g.ok(g.Ready(t.Context()))
-	embedder.delay = delay
-	return g.decision(g.want("direct", chat(question, streamed)))
-}
+	embedder.delay = planted[account.Embed]
+	off := header{"Sooner-Strictness": "off"}
+	cold := g.decision(g.want("direct", chat(question, streamed)))
+	retried := g.decision(g.want("direct", chat("retried", streamed), off))
+	go g.send(chat("ahead in the queue"), off)
+	<-busy
+	queued := g.decision(g.want("direct", chat("queued", streamed), off))
 
-var delayedStages = []account.Stage{account.Embed, account.DNS, account.Connect, account.TLS, account.Wait, account.Generate}
+	reported = cold.Stages
+	reported[account.Retry], reported[account.Queue] = retried.Stages[account.Retry], queued.Stages[account.Queue]
+	return []router.Decision{cold, retried, queued}, reported
+}
 
 // The test checks only what a busy machine cannot upset. BenchmarkStageError has the precision.
 func TestDelaysShowInTheirOwnStages(t *testing.T) {
-	const delay = 100 * time.Millisecond
-	d := injectDelays(t, delay)
-	var sum time.Duration
-	for _, took := range d.Stages {
-		sum += took
-	}
-	for _, stage := range delayedStages {
-		if d.Stages[stage] < delay/2 {
-			t.Errorf("%v took %v", stage, d.Stages[stage])
+	decisions, reported := injectDelays(t)
+	for stage, delay := range planted {
+		if stage == account.Queue || stage == account.Generate || stage == account.TLS { // their delays start a moment before they do
+			delay /= 2
+		}
+		if reported[stage] < delay {
+			t.Errorf("%v took %v", stage, reported[stage])
 		}
 	}
-	if sum != d.Total || d.FirstToken != d.Total-d.Stages[account.Generate] {
-		t.Errorf("the stages make %v of %v, with the first token at %v", sum, d.Total, d.FirstToken)
+	for _, d := range decisions {
+		var sum time.Duration
+		for _, took := range d.Stages {
+			sum += took
+		}
+		if sum != d.Total || d.FirstToken != d.Total-d.Stages[account.Generate] {
+			t.Errorf("the stages make %v of %v, with the first token at %v", sum, d.Total, d.FirstToken)
+		}
 	}
 }
 
 func BenchmarkStageError(b *testing.B) {
-	const delay = 100 * time.Millisecond
 	worst := map[account.Stage]float64{}
 	for b.Loop() {
-		d := injectDelays(b, delay)
-		for _, stage := range delayedStages {
-			worst[stage] = max(worst[stage], 100*float64((d.Stages[stage]-delay).Abs())/float64(delay))
+		_, reported := injectDelays(b)
+		for stage, delay := range planted {
+			worst[stage] = max(worst[stage], 100*float64((reported[stage]-delay).Abs())/float64(delay))
 		}
 	}
 	for stage, percent := range worst {
 		b.ReportMetric(percent, stage.String()+"-worst-%")
+	}
+}
+
+func (g *rig) misses(by account.Dimension, name string) account.Group {
+	g.t.Helper()
+	for _, group := range g.Stats().Latency.Groups {
+		if group.By == by && group.Name == name && !group.Hit {
+			return group
+		}
+	}
+	g.t.Fatalf("no group for %s %s", by, name)
+	return account.Group{}
+}
+
+func TestTheFiguresPointAtWhatIsReallySlowOrFailing(t *testing.T) {
+	g := routed(t, router.Config{})
+	g.up.play(func(c sim.Call) sim.Reply {
+		return map[string]sim.Reply{"s": {Status: 503}, "hung": {FirstToken: time.Hour}}[c.Model]
+	})
+	g.want("large", chat(easy, auto))
+	if small, large := g.misses(account.ByModel, "s"), g.misses(account.ByModel, "l"); small.Failures != 1 || large.Failures != 0 {
+		t.Errorf("the failure went to %+v, and not %+v", large, small)
+	}
+
+	impatient, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	read(g.open(impatient, "/v1/chat/completions", chat("hi", streamed, object{"model": "hung"})))
+	g.eventually("the decision", func() bool { return g.Stats().Abandoned == 1 })
+	for range 10 {
+		_, _, _, err := g.Lookup(t.Context(), router.Query{Scope: "s", Question: question})
+		g.ok(err)
+		g.send(chat("new"), header{"Cache-Control": "only-if-cached"})
+	}
+	if all := g.misses(account.Overall, "all"); all.FirstToken.Count != 2 || g.Stats().Failures != 0 {
+		t.Errorf("want the fallback and the wait that was given up, and no look-up or refusal: %+v", all)
+	}
+
+	r := g.send(`{"model":"auto","messages":[{"role":"user","content":"hi","private words":1,"private words":2}]}`)
+	if logged, err := g.Decision(r.id); err != nil || strings.Contains(logged.Error+logged.Reason, "private") {
+		t.Errorf("logged %+v, %v", logged, err)
 	}
 }
 

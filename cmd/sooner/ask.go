@@ -83,21 +83,26 @@ func (c *askCmd) request(ctx context.Context, client *daemon.Client) (request op
 	if strings.TrimSpace(question) == "" {
 		return request, errors.New("give a question, as an argument or on standard input")
 	}
-	if c.Model == "" {
-		var stats router.Stats
-		if err := client.Get(ctx, "stats", &stats); err != nil {
-			return request, err
-		}
-		if !slices.Contains(stats.Routes, "auto") {
-			return request, errors.New(`name a model with --model: the daemon has no route "auto", which takes --small and --large`)
-		}
+	if request.Model, err = modelOrAuto(ctx, client, c.Model); err != nil {
+		return request, err
 	}
-	request.Model = cmp.Or(c.Model, "auto")
 	if c.System != "" {
 		request.Messages = append(request.Messages, openai.ChatCompletionMessage{Role: "system", Content: c.System})
 	}
 	request.Messages = append(request.Messages, openai.ChatCompletionMessage{Role: "user", Content: question})
 	return request, nil
+}
+
+func modelOrAuto(ctx context.Context, client *daemon.Client, model string) (string, error) {
+	if model != "" {
+		return model, nil
+	}
+	var stats router.Stats
+	err := client.Get(ctx, "stats", &stats)
+	if err == nil && !slices.Contains(stats.Routes, "auto") {
+		err = errors.New(`name a model with --model: the daemon has no route "auto", which takes --small and --large`)
+	}
+	return "auto", err
 }
 
 func (c *askCmd) header() map[string]string {

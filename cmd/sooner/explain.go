@@ -38,9 +38,12 @@ func (c *explainCmd) Run(ctx context.Context) error {
 	case likeAnID.MatchString(strings.TrimSpace(subject)):
 		err = client.Get(ctx, "decisions/"+strings.TrimSpace(subject), &d)
 	default:
+		if c.Model, err = modelOrAuto(ctx, client, c.Model); err != nil {
+			return err
+		}
 		// With the key that `sooner ask` sends, it looks in the same tenant's cache.
 		client.Transport = withKey{client.Transport, os.Getenv("SOONER_API_KEY")}
-		write, err = report.Forecast, client.Post(ctx, "explain", map[string]string{"model": cmp.Or(c.Model, "auto"), "system": c.System, "question": subject}, &d)
+		write, err = report.Forecast, client.Post(ctx, "explain", map[string]string{"model": c.Model, "system": c.System, "question": subject}, &d)
 	}
 	switch {
 	case err != nil:

@@ -45,6 +45,7 @@ func (c *probeCmd) Run(ctx context.Context) error {
 // probe asks the daemon, which has the keys. Without one it calls from here, as serve would.
 func (c *probeCmd) probe(ctx context.Context) (results []probe.Result, err error) {
 	if client, err := c.client(); err == nil && c.Upstream == nil {
+		client.Transport = withKey{client.Transport, os.Getenv("SOONER_API_KEY")}
 		err = client.Post(ctx, "probe", daemon.Probe{Model: c.Model, Calls: c.Calls}, &results)
 		return results, err
 	}

@@ -224,14 +224,21 @@ type History struct {
 func (b *Books) History(period time.Duration) History {
 	now := b.now()
 	from, recent := now.Add(-period), new(groups)
+	since := from
 	for shelf := range b.shelves {
+		var oldest time.Time
+		n := 0
 		for d := range b.logged(shelf) {
 			if !d.Time.Before(from) {
 				recent.add(d)
+				oldest, n = d.Time, n+1
 			}
 		}
+		if shelf == missShelf && n == shelfSizes[shelf] { // the log does not reach back to the start
+			since = oldest
+		}
 	}
-	h := History{Latency: Latency{Since: from, Groups: recent.summary(), Tails: b.tails(from)}}
+	h := History{Latency: Latency{Since: since, Groups: recent.summary(), Tails: b.tails(from)}}
 
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -44,6 +44,8 @@ type Decision struct {
 	Label    string `json:"label,omitempty"` // the caller's own tier, such as "free" or "pro"
 	Status   int    `json:"status"`
 	Error    string `json:"error,omitempty"` // why the caller got no whole answer
+	// FailedFirst is where the call went first, if that failed and another place answered.
+	FailedFirst Place `json:"failed_first,omitzero"`
 
 	Complexity *float64 `json:"complexity,omitempty"` // from 0 to 1, when the classifier ran
 	Similarity float64  `json:"similarity,omitempty"` // of the nearest stored question
@@ -98,22 +100,38 @@ type Decision struct {
 	Right *bool `json:"right,omitempty"`
 }
 
+// A Place is a model at an upstream.
+type Place struct {
+	Upstream string `json:"upstream"`
+	Model    string `json:"model"`
+}
+
+// Filters pick decisions as the figures count them.
+var Filters = map[string]func(*Decision) bool{
+	"hits":     func(d *Decision) bool { return d.side() == hitSide },
+	"misses":   func(d *Decision) bool { return d.counts() && d.side() == missSide && d.Outcome != Refused },
+	"failures": (*Decision).failed,
+}
+
 // counts reports whether it is one of the requests that rates and percentiles are taken over.
 func (d *Decision) counts() bool { return !d.Passed && d.Outcome != Audit }
 
 func (d *Decision) hit() bool { return d.Outcome.Hit() && d.Error == "" }
 
-func (d *Decision) failed() bool { return d.Error != "" && !d.Abandoned }
+// failed leaves out what is the caller's own doing.
+func (d *Decision) failed() bool { return d.Error != "" && !d.Abandoned && d.Outcome != Refused }
 
-// gotToken is also true of a stream that began and was then cut or abandoned.
-func (d *Decision) gotToken() bool { return d.Error == "" || d.FirstToken < d.Total }
+// waited reports whether FirstToken is a wait that a caller had. That includes a stream which began
+// and was then cut, and a caller who gave up first, or a hung upstream would look like a quick one.
+func (d *Decision) waited() bool { return d.Error == "" || d.Abandoned || d.FirstToken < d.Total }
 
 func (d *Decision) speed() float64 {
 	tokens, took := d.Tokens.Output, d.Stages[Wait]
 	if d.Stages[Generate] > 0 {
 		tokens, took = tokens-1, d.Stages[Generate] // the first token ended the wait
 	}
-	if tokens <= 0 || took <= 0 || d.Error != "" {
+	const burst = time.Millisecond // an answer that came all at once has no speed
+	if tokens <= 0 || took < burst || d.Error != "" {
 		return 0
 	}
 	return float64(tokens) / took.Seconds()

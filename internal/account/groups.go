@@ -26,6 +26,9 @@ var Dimensions = [...]Dimension{Overall, ByOutcome, ByModel, ByUpstream, ByRoute
 
 // names returns a decision's group in each of the Dimensions, or "" where it has none.
 func (d *Decision) names() [len(Dimensions)]string {
+	if d.Outcome == Computed { // a look-up alone is over in microseconds, and would hide slow calls
+		return [len(Dimensions)]string{1: string(d.Outcome)}
+	}
 	return [...]string{string(Overall), string(d.Outcome), d.Model, d.Upstream, d.Route, contextBucket(d.PromptTokens), d.Label}
 }
 
@@ -103,7 +106,7 @@ func (d *Decision) side() int {
 }
 
 // of visits the tallies that a decision belongs to.
-func (g *groups) of(d *Decision, visit func(*tally)) {
+func (g *groups) of(d *Decision, visit func(Dimension, *tally)) {
 	if !d.counts() {
 		return
 	}
@@ -119,7 +122,7 @@ func (g *groups) of(d *Decision, visit func(*tally)) {
 		if *t == nil {
 			*t = new(tally)
 		}
-		visit(*t)
+		visit(Dimensions[by], *t)
 	}
 }
 
@@ -131,17 +134,27 @@ func (g *groups) add(d *Decision) {
 			ran = append(ran, Stage(stage))
 		}
 	}
-	g.of(d, func(t *tally) {
+	if d.FailedFirst != (Place{}) {
+		g.of(&Decision{Outcome: d.Outcome, Upstream: d.FailedFirst.Upstream, Model: d.FailedFirst.Model}, func(by Dimension, t *tally) {
+			count(&t.requests, d.stoodIn(by))
+			count(&t.failures, d.stoodIn(by))
+		})
+	}
+	g.of(d, func(by Dimension, t *tally) {
+		var elsewhere time.Duration // spent at the place that failed, which is not this one's doing
+		if d.stoodIn(by) {
+			elsewhere = d.Stages[Retry]
+		}
 		t.requests++
 		count(&t.failures, d.failed())
 		count(&t.overBudget, d.OverBudget)
-		if d.gotToken() {
-			t.firstToken.add(int64(d.FirstToken))
+		if d.waited() {
+			t.firstToken.add(int64(d.FirstToken - elsewhere))
 		}
 		if d.Error != "" { // a quick failure is not a quick answer
 			return
 		}
-		t.total.add(int64(d.Total))
+		t.total.add(int64(d.Total - elsewhere))
 		for _, stage := range ran {
 			t.stages[stage].add(int64(d.Stages[stage]))
 		}
@@ -152,14 +165,20 @@ func (g *groups) add(d *Decision) {
 	g.amend(d, d.Steps, d.UserFirstToken)
 }
 
+// stoodIn reports whether the decision's model, or its upstream, took over from another that failed.
+func (d *Decision) stoodIn(by Dimension) bool {
+	first := &d.FailedFirst
+	return first.Upstream != "" && (by == ByModel && first.Model != d.Model || by == ByUpstream && first.Upstream != d.Upstream)
+}
+
 // amend counts what the app has reported of a decision.
 func (g *groups) amend(d *Decision, steps []Step, userFirstToken time.Duration) {
 	if userFirstToken > 0 {
-		g.of(d, func(t *tally) { t.userFirstToken.add(int64(userFirstToken)) })
+		g.of(d, func(_ Dimension, t *tally) { t.userFirstToken.add(int64(userFirstToken)) })
 	}
 	for _, step := range steps {
 		i := g.steps.place(step.Name, maxNames)
-		g.of(d, func(t *tally) {
+		g.of(d, func(_ Dimension, t *tally) {
 			if t.steps[i] == nil {
 				t.steps[i] = new(sketch)
 			}

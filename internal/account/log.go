@@ -12,14 +12,14 @@ const (
 	missShelf = iota
 	semanticShelf
 	repeatShelf // exact hits and joins
-	otherShelf  // refusals, audits and requests passed on unread
+	otherShelf  // refusals, audits, look-ups that missed, and requests passed on unread
 )
 
 var shelfSizes = [...]int{missShelf: 4096, semanticShelf: 1024, repeatShelf: 2048, otherShelf: 512}
 
 func (d *Decision) shelf() int {
 	switch {
-	case !d.counts() || d.Outcome == Refused:
+	case !d.counts() || d.Outcome == Refused || d.Outcome == Computed:
 		return otherShelf
 	case d.side() == missSide:
 		return missShelf
@@ -104,6 +104,7 @@ const MaxSteps = 128
 func (d *Decision) bound() {
 	const name, sentence, question = 128, 1024, 2048
 	d.Model, d.Label, d.Upstream, d.Traceparent = clip(d.Model, name), clip(d.Label, name), clip(d.Upstream, name), clip(d.Traceparent, name)
+	d.FailedFirst.Model = clip(d.FailedFirst.Model, name)
 	d.Reason, d.Error = clip(d.Reason, sentence), clip(d.Error, sentence)
 	d.Question, d.Nearest = clip(d.Question, question), clip(d.Nearest, question)
 	d.Steps = slices.Clone(d.Steps[:min(len(d.Steps), MaxSteps)])

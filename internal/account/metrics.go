@@ -36,6 +36,7 @@ func counters(t *Totals) (all []sample) {
 	}
 	add("passed_requests_total", "Requests passed on unread.", t.Passed)
 	add("failures_total", "Requests that got no whole answer.", t.Failures)
+	add("abandoned_total", "Requests whose caller left before the end.", t.Abandoned)
 	add("fallbacks_total", "Requests answered by a route's other model.", t.Fallbacks)
 	add("over_budget_total", "Requests slower than their route's budget.", t.OverBudget)
 	add("upstream_calls_total", "Upstream calls, with retries, hedges and audits.", t.Calls)

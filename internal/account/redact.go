@@ -16,6 +16,9 @@ func (d Decision) Redacted() Decision {
 // redact reports whether there was anything to remove.
 func (d *Decision) redact() bool {
 	reason, failure := redactReason(d.Reason, d.Outcome == Small || d.Outcome == Large), redactError(d.Error)
+	if d.Outcome == Refused { // its error is its reason
+		failure = reason
+	}
 	changed := d.Question != "" || d.Nearest != "" || reason != d.Reason || failure != d.Error
 	d.Question, d.Nearest, d.Reason, d.Error = "", "", reason, failure
 	return changed

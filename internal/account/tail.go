@@ -67,21 +67,23 @@ func (b *Books) tails(from time.Time) []Tail {
 	for h := range hours {
 		hours[h] = fmt.Sprintf("%02d:00-%02d:00", h, h+1)
 	}
-	var calls []*call
-	streams := false
+	var calls, streams []*call
 	for d := range b.logged(missShelf) {
-		if d.Error == "" && d.Outcome != Computed && !d.Stale && !d.Time.Before(from) {
-			names := [...]string{d.Upstream, d.Model, d.Route, d.Label, hours[d.Time.In(b.opened.Location()).Hour()]}
+		if (d.Error == "" || d.Abandoned) && !d.Stale && !d.Time.Before(from) {
+			at := cmp.Or(d.FailedFirst, Place{d.Upstream, d.Model})
+			names := [...]string{at.Upstream, at.Model, d.Route, d.Label, hours[d.Time.In(b.opened.Location()).Hour()]}
 			calls = append(calls, &call{d.FirstToken, d.Total, d.Stages, d.PromptTokens, d.Tokens.Output, names})
-			streams = streams || d.FirstToken < d.Total
+			if d.Streamed || d.FirstToken < d.Total { // a plain reply shows no first token
+				streams = append(streams, calls[len(calls)-1])
+			}
 		}
 	}
 	tails := []Tail{}
 	if len(calls) < MinTailCalls {
 		return tails
 	}
-	if streams { // otherwise the two measures are one
-		tails = append(tails, findTail(calls, "first_token", Wait, func(c *call) time.Duration { return c.firstToken }))
+	if len(streams) >= MinTailCalls {
+		tails = append(tails, findTail(streams, "first_token", Wait, func(c *call) time.Duration { return c.firstToken }))
 	}
 	return append(tails, findTail(calls, "total", Generate, func(c *call) time.Duration { return c.total }))
 }

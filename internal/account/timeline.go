@@ -53,7 +53,7 @@ func (t *timeline) add(d *Decision, ended int64) {
 	p.Requests++
 	count(&p.Hits, d.hit())
 	count(&p.Failures, d.failed())
-	if d.gotToken() {
+	if d.waited() && d.Outcome != Computed {
 		t.firstToken[d.side()].add(int64(d.FirstToken))
 	}
 }

@@ -18,6 +18,7 @@ type Totals struct {
 	HitRate  float64           `json:"hit_rate"`
 
 	Failures       int64 `json:"failures"`
+	Abandoned      int64 `json:"abandoned"`
 	Fallbacks      int64 `json:"fallbacks"`
 	OverBudget     int64 `json:"over_budget"`
 	Calls          int64 `json:"calls"`
@@ -54,6 +55,7 @@ func (t *Totals) Add(d *Decision) {
 		t.Requests++
 		count(&t.Hits, d.hit())
 		count(&t.Failures, d.failed())
+		count(&t.Abandoned, d.Abandoned)
 		t.HitRate = float64(t.Hits) / float64(t.Requests)
 	}
 	t.Calls += int64(d.Calls)

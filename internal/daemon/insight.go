@@ -36,10 +36,10 @@ func addInsight(mux *http.ServeMux, r *router.Router) {
 			return
 		}
 		only := req.FormValue("only")
-		match, known := filters[only]
+		match, known := account.Filters[only]
 		if outcome := account.Outcome(only); slices.Contains(account.Outcomes, outcome) {
 			match = func(d *router.Decision) bool { return d.Outcome == outcome }
-		} else if !known {
+		} else if !known && only != "" {
 			writeError(w, http.StatusBadRequest, fmt.Errorf("only must be hits, misses, failures or one of %v", account.Outcomes))
 			return
 		}
@@ -53,11 +53,4 @@ func addInsight(mux *http.ServeMux, r *router.Router) {
 			respond(w, d, nil)
 		}
 	})
-}
-
-var filters = map[string]func(*router.Decision) bool{
-	"":         nil,
-	"hits":     func(d *router.Decision) bool { return d.Outcome.Hit() },
-	"misses":   func(d *router.Decision) bool { return !d.Outcome.Hit() && !d.Passed },
-	"failures": func(d *router.Decision) bool { return d.Error != "" && !d.Abandoned },
 }

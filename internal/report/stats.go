@@ -21,6 +21,9 @@ func Stats(out io.Writer, s account.Stats) error {
 	row("Requests", "%d%s since %s", s.Requests, outcomes(s.Outcomes), moment(s.Since))
 	row("Hit rate", "%.1f%%", 100*s.HitRate)
 	row("Failures", "%d (%.1f%%)", s.Failures, 100*float64(s.Failures)/float64(max(s.Requests, 1)))
+	if s.Abandoned > 0 {
+		row("Abandoned", "%d: the caller left before the end, as on a timeout of its own", s.Abandoned)
+	}
 	row("Latency saved", "%s in all, %s to first token (after the time of look-ups)", Duration(s.LatencySaved), Duration(s.FirstTokenSaved))
 	row("Tokens", "%s billed, %s saved", tokens(s.Tokens), tokens(s.TokensSaved))
 	row("Cost", "%s", s.Cost)

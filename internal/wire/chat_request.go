@@ -96,7 +96,7 @@ func searches(model string) bool {
 // on top of the r.sorted stack.
 func (r *Request) sortMembers(object value, known fields) ([]member, error) {
 	if object.kind() != '{' {
-		return nil, fmt.Errorf("%.20q is not an object", object.raw())
+		return nil, errors.New("it is not an object")
 	}
 	base := len(r.sorted)
 	for key, v := range object.members() {
