@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/sooner-llm/sooner/internal/account"
+	"github.com/sooner-llm/sooner/internal/verify"
 	"github.com/sooner-llm/sooner/internal/wire"
 	"github.com/sooner-llm/sooner/semcache"
 )
@@ -47,14 +48,14 @@ func (r *Router) compareAnswers(x *exchange, fresh *entry) {
 // linkFloor is the least cosine at which two questions are worth a call to the judge.
 const linkFloor = 0.25
 
-// tryLink asks the judge about the nearest question that no firm rule objects to. "Open on Saturday?"
+// tryLink asks the judge about the nearest question, unless the two contradict each other. "Open on Saturday?"
 // and "Open on Sunday?" may well have one answer today.
 func (r *Router) tryLink(ctx context.Context, x *exchange, fresh *entry) {
 	now := r.cache.now()
-	near := r.cache.semantic.Load().Lookup(ctx, x.scope, x.embedded, semcache.Options[*entry]{Threshold: linkFloor, Accept: func(e *entry) bool {
+	near := r.cache.semantic.Load().Lookup(ctx, x.scope, x.embedded, semcache.Options[*entry]{Threshold: 1, Nearest: true, Accept: func(e *entry) bool {
 		return e.key != x.key && r.cache.valid(e, x.need, now) && !r.verdicts.barred(fresh.question, e.question)
 	}})
-	if !near.Hit {
+	if near.Similarity < linkFloor || verify.Contradiction(verify.Read(fresh.question), verify.Read(near.Question)) != "" {
 		return
 	}
 	if same, ok := r.judge(ctx, x, fresh.question, near.Value, fresh.answer); ok && same {

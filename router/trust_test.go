@@ -132,6 +132,15 @@ func TestTheJudgeLinksQuestionsWithOneAnswer(t *testing.T) {
 	}
 }
 
+func TestNoJudgeLinksQuestionsThatContradictEachOther(t *testing.T) {
+	g := newRig(t, router.Config{Semantic: semantic(t), Audit: router.Audit{Link: true, Model: "gpt-6-luna"}})
+	g.up.play(judgeSays("SAME"))
+	g.want("direct", chat("Are you open on Saturday?"))
+	g.want("direct", chat("Are you open on Sunday?"))
+	time.Sleep(100 * time.Millisecond) // for a call that must not come
+	g.wantCalls(2)
+}
+
 func TestAnswerCachesAheadOfRetrieval(t *testing.T) {
 	g := newRig(t, router.Config{Semantic: semantic(t)})
 	var computed atomic.Int64

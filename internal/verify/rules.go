@@ -12,8 +12,11 @@ const maxWords = 512
 // A rule returns its objection to serving one question's answer for the other, or "".
 type rule func(*pair) string
 
-// rules are in the order that gives the most telling reason first.
-var rules = []rule{
+// rules are in the order that gives the most telling reason first. The last two read how a question is
+// put, and so can object to a free rewording: "your return window", "how long do I have".
+var rules = append(slices.Clip(substance), differentPeople, howOrDo)
+
+var substance = []rule{
 	differentLanguages,
 	differentNumbers,
 	differentTerms,
@@ -30,8 +33,6 @@ var rules = []rule{
 	swappedWords,
 	swappedNeighbours,
 	differentTenses,
-	differentPeople,
-	howOrDo,
 	editedCopy,
 }
 
@@ -41,7 +42,15 @@ func Conflict(asked, stored *Question) string {
 	return objection
 }
 
-func compare(asked, stored *Question) (*pair, string) {
+// Contradiction is Conflict for a pair whose answers a judge will compare. It lets pass how they are put.
+func Contradiction(asked, stored *Question) string {
+	_, objection := compareBy(substance, asked, stored)
+	return objection
+}
+
+func compare(asked, stored *Question) (*pair, string) { return compareBy(rules, asked, stored) }
+
+func compareBy(rules []rule, asked, stored *Question) (*pair, string) {
 	if max(len(asked.words), len(stored.words)) > maxWords {
 		return nil, fmt.Sprintf("too long to compare: over %d words", maxWords)
 	}
