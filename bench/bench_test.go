@@ -68,6 +68,13 @@ func pairs(n, nth int, labelled bool) string {
 	return text
 }
 
+func judgeByWheel(call sim.Call) sim.Reply {
+	if strings.Contains(call.Question, "wheel") {
+		return sim.Reply{Text: "<think>Are they the same?</think>Different."}
+	}
+	return sim.Reply{Text: "SAME"}
+}
+
 func open(tb testing.TB, t *Traffic, o Options) *Bench {
 	tb.Helper()
 	b, err := New(t, o)
@@ -159,10 +166,7 @@ func TestJudgeStatesItsCostAndNoVerdictIsLost(t *testing.T) {
 		if call.N == 10 {
 			interrupt()
 		}
-		if strings.Contains(call.Question, "wheel") {
-			return sim.Reply{Text: "<think>Are they the same?</think>Different."}
-		}
-		return sim.Reply{Text: "SAME"}
+		return judgeByWheel(call)
 	})
 	traffic, refused := read(t, pairs(40, 4, false)), errors.New("refused")
 	o := Options{Judge: "gpt-6-luna", Verdicts: filepath.Join(t.TempDir(), "verdicts.jsonl"), Confirm: func(_ context.Context, notice string) error {
@@ -214,9 +218,11 @@ func TestLivePaysOnceForEachRequestAndModel(t *testing.T) {
 }
 
 func TestTuneKeepsTheLimitOnTheHeldBackPart(t *testing.T) {
+	t.Parallel()
 	c, embedder := byWords(), new(words)
 	c.Semantic.Embedder = embedder
-	r, err := open(t, read(t, pairs(160, 4, true)), Options{}).Tune(t.Context(), c, Limits{MaxWrong: 0.1})
+	_, c.Upstream = serve(t, judgeByWheel)
+	r, err := open(t, read(t, pairs(160, 4, false)), Options{Judge: "gpt-6-luna"}).Tune(t.Context(), c, Limits{MaxWrong: 0.1})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -230,6 +236,7 @@ func TestTuneKeepsTheLimitOnTheHeldBackPart(t *testing.T) {
 }
 
 func TestTuneSaysWhenTheDataIsThin(t *testing.T) {
+	t.Parallel()
 	r, err := open(t, read(t, pairs(20, 4, true)), Options{}).Tune(t.Context(), byWords(), Limits{MaxWrong: 0.01})
 	if err != nil || r.Tuning.Supported || !strings.Contains(r.String(), "too thin") || r.Tuning.Config.Semantic.Strictness != semcache.Off {
 		t.Errorf("got %v\n%s", err, r)
@@ -237,6 +244,7 @@ func TestTuneSaysWhenTheDataIsThin(t *testing.T) {
 }
 
 func TestTuneLengthensTheTTLOnlyWithLeave(t *testing.T) {
+	t.Parallel()
 	text := "time,prompt,class\n"
 	for i := range 24 {
 		text += fmt.Sprintf("%d,hello,x\n", 1_800_000_000+i*7200)
@@ -252,6 +260,7 @@ func TestTuneLengthensTheTTLOnlyWithLeave(t *testing.T) {
 }
 
 func TestTuneFitsTheClassifier(t *testing.T) {
+	t.Parallel()
 	text := "prompt,small_ok\n"
 	for i := range 600 {
 		// Only this user's labels can tell that the small model knows nothing of quokkas.

@@ -22,6 +22,7 @@ func withModel(tb testing.TB, name string) router.Config {
 }
 
 func TestFittedWeightsGainHitsAndKeepTheFirmRules(t *testing.T) {
+	t.Parallel()
 	c, traffic := withModel(t, hub.Default), Sample()
 	// Labels that say the rules are wrong must not turn them off.
 	topics := []string{"return_14", "return_60", "notifications_on", "notifications_off"}

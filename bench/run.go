@@ -156,7 +156,7 @@ func (b *Bench) run(ctx context.Context, requests []*request, t trial, e *embedd
 		}
 		tick()
 	}
-	result.tally.close()
+	result.close()
 	return result, nil
 }
 

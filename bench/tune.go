@@ -188,7 +188,7 @@ func (t *tuner) conclude(ctx context.Context, before router.Config, rival *run) 
 		t.find("On the held-back part the quality is %s, which is UNDER the limit.", f.Quality.withInterval())
 	}
 	if t.Config.Fitted.Verifier != "" && t.Config.Semantic.Strictness != semcache.Off {
-		t.find("The fitted verifier knows this traffic's topics, and errs more on others. Tune again when they change, or use --no-fit.")
+		t.find("The fitted verifier knows this traffic's topics. On others it hits less, and may err more. Tune again when they change, or use --no-fit.")
 	}
 	return report, nil
 }
