@@ -70,9 +70,8 @@ func (r *Router) fly(x *exchange) {
 		h.status, h.header, h.streamed, end.body = res.Status, relayedHeader(res.Header), res.Streamed(), res.Body
 	}
 	if d.Status = h.status; h.streamed {
-		d.FirstToken, h.decision = x.elapsed(), *d
-		last, end.err = relay(res, f, h)
-		x.lap(account.Generate)
+		h.decision = *d
+		last, end.err = x.relay(res, h)
 	}
 	if end.err == nil {
 		end.made, end.err = x.conclude(res, at, callBegan)
@@ -110,7 +109,9 @@ func (x *exchange) survivePanic() {
 }
 
 // relay publishes a stream's events, all but its terminator.
-func relay(res *upstream.Response, f *flight, h *head) (last []wire.Event, err error) {
+func (x *exchange) relay(res *upstream.Response, h *head) (last []wire.Event, err error) {
+	f, stage := x.flight, account.Wait
+	defer func() { x.lap(stage) }()
 	f.publish(func(p *progress) { p.head = h })
 	for {
 		event, err := res.Next()
@@ -121,6 +122,9 @@ func relay(res *upstream.Response, f *flight, h *head) (last []wire.Event, err e
 			return nil, err
 		case event.Last:
 			return []wire.Event{event}, nil
+		case event.Generated && stage == account.Wait:
+			x.lap(stage)
+			x.d.FirstToken, stage = x.elapsed(), account.Generate
 		}
 		f.publish(func(p *progress) { p.events = append(p.events, event) })
 	}
@@ -135,7 +139,7 @@ func (x *exchange) conclude(res *upstream.Response, at *place, callBegan time.Du
 	e := &entry{answer: answer, call: x.charge(at, answer, res.Generated())}
 	// A hit saves the call that answered, not the queueing or the failures before it.
 	callBegan += res.Retry + res.Queue
-	if e.total = x.elapsed() - callBegan; res.Streamed() {
+	if e.total = x.elapsed() - callBegan; x.d.FirstToken > 0 {
 		e.firstToken = x.d.FirstToken - callBegan
 	}
 	x.router.learn(x, at, e)

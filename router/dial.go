@@ -9,17 +9,24 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/upstream"
 	"github.com/sooner-llm/sooner/internal/wire"
 )
 
+// holdKeepAlives is well within the read timeouts of common proxies.
+const holdKeepAlives = 15 * time.Second
+
 // dial calls the places in order, and returns the response with the place that it came from.
 func (r *Router) dial(x *exchange) (*upstream.Response, *place, error) {
 	plan := upstream.Plan{
 		Transport: r.transport, Dialect: x.dialect, Stream: x.req.Stream,
 		Timeouts: upstream.Timeouts(x.route.Timeouts), Retries: *x.set.Retries, Hedge: x.route.HedgeAfter, Priority: x.route.priority,
+	}
+	if x.route.Timeouts.FirstToken == 0 && x.route.HedgeAfter == 0 { // those ask to keep the choice of upstream open
+		plan.Hold = holdKeepAlives
 	}
 	if x.opt.StatusLines {
 		plan.Queued = x.flight.queued.Store

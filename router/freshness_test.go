@@ -337,7 +337,7 @@ func TestConfigErrorsNameTheSetting(t *testing.T) {
 		`tll = "1h"`:                            "tll",
 		`ttl = 60`:                              "ttl: \"60\" is not a duration with a unit",
 		`ttl = "60"`:                            "with a unit",
-		`ttl = 1h`:                              "line 1, ttl",
+		`ttl = 1h`:                              `line 1, "ttl"`,
 		`max_memory = "lots"`:                   "max_memory",
 		`small = "s"`:                           "small and large",
 		`upstream = "localhost:11434"`:          "base URL",
@@ -373,5 +373,19 @@ func TestConfigAsNotepadSavesIt(t *testing.T) {
 	if err != nil || c.TTL != 7*24*time.Hour || c.MaxMemory != 1e9 || c.Audit.Share != 0.05 || route.Prefer != "cost" || route.Strictness != semcache.Strict ||
 		fmt.Sprint(route.Small, route.Large) != "[{s }] [{l } {k u}]" || c.Models["qwen2.5"].Price.Output != 1 || *c.Models["qwen2.5"].Images {
 		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
+func TestABlankQuestionDoesNotHoldUpTheOthers(t *testing.T) {
+	g := newRig(t, router.Config{DataDir: t.TempDir(), Semantic: router.Semantic{Embedder: constant{}}})
+	g.want("direct", chat(" "))
+	for i := range 10 {
+		g.want("direct", chat(fmt.Sprint("Where is parcel ", i)))
+	}
+	g.config.Semantic.Embedder = &hashed{name: "a"}
+	g.restart()
+	g.ok(g.Ready(t.Context()))
+	for i := range 10 {
+		g.want("semantic", chat(fmt.Sprint("where is parcel ", i)))
 	}
 }

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 
@@ -155,7 +156,7 @@ func (x *exchange) store(e *entry) {
 		return
 	}
 	e.key, e.scope, e.stamp, e.asked, e.grace, e.reuse = x.key, x.scope, x.stamp, x.d.Time, x.route.StaleIfError, x.reuse
-	if !e.answer.ToolCalls && !e.answer.Signed {
+	if !e.answer.ToolCalls && !e.answer.Signed && len(bytes.TrimSpace(x.question)) > 0 {
 		e.question = string(x.question)
 	}
 	if x.d.Stored = x.router.cache.put(e, x.embedded); !x.d.Stored {

@@ -328,3 +328,29 @@ func TestAHitDoesNotClaimTheFirstCallsCacheWrite(t *testing.T) {
 		t.Errorf("the miss cost %v and the hit saved %v", miss.Cost, hit.CostSaved)
 	}
 }
+
+func TestProvidersOwnWaysAreKeptAndStored(t *testing.T) {
+	g := newRig(t, router.Config{Retries: new(2)})
+	var raw string
+	for _, chunk := range []string{
+		`"p":"abc","choices":[{"index":0,"delta":{"role":"assistant","reasoning":"a","channel":"analysis"}}]`,
+		`"p":"abcdef","choices":[{"index":0,"delta":{"reasoning":"b","channel":"analysis"}}]`,
+		`"choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":"a","type":"function","function":{"name":"f","arguments":""}}]}}]`,
+		`"choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":"b","type":"function","function":{"name":"g","arguments":"{}"}}]}}]`,
+		`"choices":[{"index":0,"delta":{},"finish_reason":"tool_calls"}],"usage":{"prompt_tokens":77,"completion_tokens":5}`,
+	} {
+		raw += `data: {"id":"x","object":"chat.completion.chunk",` + chunk + "}\n\n"
+	}
+	g.up.always(sim.Reply{Raw: raw + "data: [DONE]\n\n", Header: http.Header{"Content-Type": {"text/event-stream"}}})
+	wantIn(t, g.want("direct", chat("go", streamed)).raw, `"prompt_tokens":77`)
+	if r := g.want("exact", chat("go")); len(r.Choices[0].Message.ToolCalls) != 2 {
+		t.Errorf("got %s", r.raw)
+	}
+
+	for _, choices := range []string{`[]`, `[{"index":0,"finish_reason":"content_filter"}]`} {
+		g.up.always(sim.Reply{Raw: `{"id":"x","choices":` + choices + `,"usage":{"prompt_tokens":9}}`})
+		if d := g.decision(g.want("direct", chat("blocked"))); d.Calls != 1 || d.Stored || d.Tokens.Input != 9 {
+			t.Errorf("%s: %+v", choices, d)
+		}
+	}
+}

@@ -93,7 +93,7 @@ func stampSource(file *os.File, s shape) (source *io.SectionReader, stamp digest
 	}
 	const samples, sampleSize = 64, 256
 	h := sha256.New()
-	fmt.Fprintln(h, info.Size(), info.ModTime().UnixNano(), s)
+	fmt.Fprintln(h, info.Size(), info.ModTime().Unix(), s) // an image's layer keeps only whole seconds
 	sample := make([]byte, sampleSize)
 	for i := range int64(samples) {
 		n, err := file.ReadAt(sample, info.Size()/samples*i)

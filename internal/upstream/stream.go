@@ -27,6 +27,7 @@ type stream struct {
 	assembler wire.Assembler
 
 	held   []wire.Event
+	begun  bool // a generated delta has come
 	size   int
 	waited time.Duration // for the upstream, since the last generated delta
 
@@ -45,14 +46,17 @@ func newStream(a *attempt) *stream {
 	}
 }
 
-// hold reads up to the first generated delta, or to the end if that comes first.
+// hold reads up to the first generated delta, or to the end or the plan's limit if that comes first.
 func (s *stream) hold() error {
 	for s.end == nil {
 		e, ok := s.read()
 		if ok {
 			s.held = append(s.held, e)
 		}
-		if e.Generated {
+		if s.begun = e.Generated; s.begun {
+			break
+		}
+		if hold := s.attempt.plan.Hold; hold > 0 && ok && s.end == nil && time.Since(s.attempt.sent) > hold {
 			break
 		}
 		if len(s.held) > maxHeld {
@@ -93,11 +97,15 @@ func (s *stream) next() (wire.Event, error) {
 	}
 	// Only time spent here counts as a stall: a slow reader is not the upstream's fault.
 	a, began := s.attempt, time.Now()
-	a.watch.expect(deadline{began.Add(a.plan.Timeouts.Stall - s.waited), stallTimeout})
+	if s.begun {
+		a.watch.expect(deadline{began.Add(a.plan.Timeouts.Stall - s.waited), stallTimeout})
+	} else {
+		a.watch.expect(deadline{a.sent.Add(a.plan.Timeouts.FirstToken), firstTokenTimeout})
+	}
 	e, ok := s.read()
 	a.watch.expect(deadline{})
 	if e.Generated {
-		s.waited = 0
+		s.begun, s.waited = true, 0
 	} else {
 		s.waited += time.Since(began)
 	}

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sooner-llm/sooner/internal/wire"
+
 	"github.com/sooner-llm/sooner/internal/sim"
 )
 
@@ -141,5 +143,24 @@ func TestConnectionsAreReused(t *testing.T) {
 	}
 	if n := opened.Load(); n > calls/2 { // a busy machine may miss a drain
 		t.Errorf("%d calls opened %d connections", calls, n)
+	}
+}
+
+func TestKeepAlivesReachTheCallerAfterTheHold(t *testing.T) {
+	s := serveEvents(t, roleEvent, ": keep-alive\n\n")
+	res, err := Call(t.Context(), Plan{
+		Transport: http.DefaultTransport, Dialect: wire.Chat, Stream: true, Targets: []Target{s.target("m", true)},
+		Hold: 20 * time.Millisecond, Timeouts: Timeouts{FirstToken: 2 * time.Second, Stall: time.Millisecond},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer res.Close()
+	events := 0
+	for ; err == nil; events++ {
+		_, err = res.Next()
+	}
+	if failure, _ := errors.AsType[*Error](err); events < 3 || failure.Code != "first_token_timeout" {
+		t.Errorf("got %v after %d events", err, events)
 	}
 }

@@ -27,6 +27,10 @@ type Plan struct {
 	// Hedge is how long to wait for the first token, or for a whole plain
 	// body, before racing a second call. Zero turns hedging off.
 	Hedge time.Duration
+	// Hold is how long a stream's keep-alives are held back. The next one then
+	// commits the call, so that the caller's own timeouts see them. Zero is until
+	// the first token.
+	Hold time.Duration
 	// Priority orders a queue, higher first.
 	Priority int
 	// Deadline is the caller's, if any. No retry waits past it, but it cuts no

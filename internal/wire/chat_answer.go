@@ -16,6 +16,7 @@ const (
 	unterminated
 	ambiguous
 	filtered
+	hollow
 	unmerged
 )
 
@@ -23,6 +24,7 @@ var defectReasons = [...]string{
 	unterminated: "stream had no terminator",
 	ambiguous:    "answer has invalid UTF-8 or a repeated key",
 	filtered:     "content filter",
+	hollow:       "answer has no message",
 	unmerged:     "stream could not be merged",
 }
 
@@ -36,7 +38,10 @@ func (c chat) ReadAnswer(body []byte) (*Answer, error) {
 	if err := failure(root); err != nil {
 		return nil, err
 	}
-	if root.get("choices").first().get("message").kind() != '{' {
+	// A reply that was blocked or capped before its first word is billed, and no use asking again.
+	first := root.get("choices").first()
+	hasMessage := first.get("message").kind() == '{'
+	if !hasMessage && first.get("finish_reason").isEmpty() && (root.get("choices").kind() != '[' || root.get("usage").isEmpty()) {
 		return nil, errors.New("chat answer: no choice with a message")
 	}
 	// Stored bodies are compact, to be small and to fit on an event's one line,
@@ -59,6 +64,9 @@ func (c chat) ReadAnswer(body []byte) (*Answer, error) {
 	}
 	if d.ambiguity() != nil {
 		a.defect = ambiguous
+	}
+	if !hasMessage {
+		a.defect = hollow
 	}
 	for _, choice := range root.get("choices").elements() {
 		message := choice.get("message")
@@ -151,8 +159,8 @@ func (a *Answer) Text() string {
 }
 
 // Faithful reports whether replaying the answer gives all that the provider
-// sent. Only one from a stream that could not be merged does not.
-func (a *Answer) Faithful() bool { return a.defect != unmerged }
+// sent. One with no message, or from a stream that could not be merged, does not.
+func (a *Answer) Faithful() bool { return a.defect < hollow }
 
 // Flaw returns why the answer must not be stored, or "" if it is whole and good.
 func (a *Answer) Flaw(wantsJSON bool) string {
@@ -225,7 +233,7 @@ func toolCallFlaw(message value) string {
 		if function.get("name").isEmpty() {
 			return "tool call has no name"
 		}
-		if !jsontext.Value(function.get("arguments").text()).IsValid() {
+		if arguments := function.get("arguments"); !arguments.is("") && !jsontext.Value(arguments.text()).IsValid() || arguments.kind() != '"' {
 			return "tool arguments are not JSON"
 		}
 	}

@@ -21,6 +21,7 @@ var chunkShape = &shape{fields: map[string]*shape{
 	"timings":            latest.shape(),
 	"object":             ignored.shape(),
 	"obfuscation":        ignored.shape(),
+	"p":                  ignored.shape(), // Mistral's padding
 	"error":              ignored.shape(),
 	"choices": {item: choiceKey, fields: map[string]*shape{
 		"delta":                  deltaShape,
@@ -35,6 +36,7 @@ var chunkShape = &shape{fields: map[string]*shape{
 var deltaShape = &shape{rule: once, rename: "message", fields: map[string]*shape{
 	"role":              constant.shape(),
 	"name":              constant.shape(),
+	"channel":           ignored.shape(), // Groq's label on each piece of reasoning
 	"content":           joined.shape(),
 	"refusal":           joined.shape(),
 	"reasoning":         joined.shape(),
@@ -69,11 +71,16 @@ func choiceKey(_ *node, position int, choice value) int {
 
 // toolCallKey goes by a call's index. Gemini omits it, and then a known id
 // continues that call, a new id or name starts one, and the rest continues the last.
+// Ollama can give all its calls index 0, each whole and with an id of its own.
 func toolCallKey(calls *node, position int, call value) int {
+	id := call.get("id")
 	if index := call.get("index"); !index.isNull() {
-		return index.count()
+		taken := func(known *node) bool { return known.key == index.count() && known.has("id") && !known.holds("id", id) }
+		if id.isEmpty() || call.get("function").get("name").isEmpty() || !slices.ContainsFunc(calls.children, taken) {
+			return index.count()
+		}
 	}
-	if id := call.get("id"); !id.isEmpty() {
+	if !id.isEmpty() {
 		if i := slices.IndexFunc(calls.children, func(known *node) bool { return known.holds("id", id) }); i >= 0 {
 			return calls.children[i].key
 		}
@@ -142,7 +149,7 @@ func (a *chatAssembler) addChunk(e *Event, chunk value) {
 	choices := chunk.get("choices")
 	e.id = chunk.get("id").span()
 	if usage := chunk.get("usage"); !usage.isNull() {
-		e.usage, e.usageOnly = usage.span(), choices.isEmpty()
+		e.usageOnly = choices.isEmpty()
 		a.usage = readUsage(usage, value{})
 	}
 	for position, choice := range choices.elements() {

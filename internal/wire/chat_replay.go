@@ -23,25 +23,15 @@ func (chat) AppendPlain(dst []byte, a *Answer, id string) []byte {
 }
 
 func (chat) AppendEvent(dst []byte, e Event, id string, withUsage bool) []byte {
-	rename := id != "" && e.id != span{}
-	hide := !withUsage && e.usage != span{}
 	switch {
-	case hide && e.usageOnly:
+	case !withUsage && e.usageOnly:
 		return dst
-	case !rename && !hide:
+	case id == "" || e.id == span{}:
 		return append(dst, e.Raw...)
 	}
 	s := splicer{src: e.Data, out: append(dst, "data: "...)}
-	if hide && e.usage.start < e.id.start {
-		s.replace(e.usage, "null")
-	}
-	if rename {
-		s.cut(e.id)
-		s.out = appendResponseID(s.out, id)
-	}
-	if hide && e.usage.start > e.id.start {
-		s.replace(e.usage, "null")
-	}
+	s.cut(e.id)
+	s.out = appendResponseID(s.out, id)
 	out := s.finish()
 	// In JSON that came on several data lines, the breaks are only spacing.
 	for i := len(dst); e.multiline && i < len(out); i++ {

@@ -219,8 +219,8 @@ func TestAppendEvent(t *testing.T) {
 		{sse(usageOnly), "", true, sse(usageOnly)},
 		{sse(usageOnly), "", false, ""},
 		{sse(usageOnly), "j", false, ""},
-		{sse(withText), "j", false, sse(`{"usage":null,"id":"chatcmpl-j","choices":[{"delta":{"content":"a"}}]}`)},
-		{sse(`{"id":"c","choices":[{}],"usage":{}}`), "", false, sse(`{"id":"c","choices":[{}],"usage":null}`)},
+		{sse(withText), "j", false, sse(`{"usage":{"prompt_tokens":1},"id":"chatcmpl-j","choices":[{"delta":{"content":"a"}}]}`)},
+		{sse(`{"id":"c","choices":[{}],"usage":{}}`), "", false, sse(`{"id":"c","choices":[{}],"usage":{}}`)},
 	} {
 		_, events, _ := assemble(t, c.raw)
 		if got := Chat.AppendEvent([]byte("\n"), events[0], c.id, c.withUsage); string(got) != "\n"+c.want {

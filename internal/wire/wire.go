@@ -29,7 +29,8 @@ type Dialect interface {
 	AppendStream(dst []byte, a *Answer, id string, withUsage bool) []byte
 	// AppendEvent relays a live event that an Assembler has seen: as it came
 	// if id is "", and otherwise under a response id built from id. Unless
-	// withUsage is set it hides usage, which may leave nothing to append.
+	// withUsage is set it drops an event of usage alone. Usage beside content
+	// stays, since some providers send it there unasked.
 	AppendEvent(dst []byte, e Event, id string, withUsage bool) []byte
 	// AppendError appends an error body that the SDKs understand.
 	AppendError(dst []byte, status int, code, message string) []byte
@@ -151,7 +152,7 @@ type Event struct {
 	Last      bool // it is the stream's terminator
 
 	name      []byte // its "event" field
-	id, usage span   // in Data
+	id        span   // in Data
 	usageOnly bool
 	multiline bool
 }
