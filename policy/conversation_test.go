@@ -89,3 +89,16 @@ func TestConversations(t *testing.T) {
 		}
 	}
 }
+
+// Cue words are known by their first six letters, which "convert" shares with "converge".
+func TestAConversionIsNoProof(t *testing.T) {
+	c, err := NewClassifier(Routing{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, q := range []string{"Convert 2174 miles to kilometres.", "Convert 60 mph to km/h", "convert 500 euros to dollars"} {
+		if got := c.Classify(Conversation{Turns: []Turn{{Role: "user", Text: q}}}); got.Tier != Small {
+			t.Errorf("%s: %+v", q, got)
+		}
+	}
+}
