@@ -60,7 +60,7 @@ func decode(file io.Reader, into any) error {
 			row, _ := syntax.Position()
 			name, _, found := strings.Cut(strings.Split(string(text), "\n")[row-1], "=")
 			if found {
-				return fmt.Errorf("line %d, %s: %w (text, durations and sizes go in quotes)", row, strings.TrimSpace(name), err)
+				return fmt.Errorf("line %d, %.40q: %w (text, durations and sizes go in quotes)", row, strings.TrimSpace(name), err)
 			}
 			return fmt.Errorf("line %d: %w", row, err)
 		}
@@ -107,9 +107,17 @@ func convert(_, to reflect.Type, value any) (any, error) {
 			return nil, fmt.Errorf("%q is not a size such as 512MB", text)
 		}
 		return int64(size), nil
-	case to.Kind() == reflect.Float64 && strings.HasSuffix(text, "%"):
-		percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(text, "%")), 64)
-		return percent / 100, err
+	case to.Kind() == reflect.Float64 || to.Kind() == reflect.Float32:
+		digits, percent := strings.CutSuffix(text, "%")
+		number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+		if err != nil {
+			return nil, fmt.Errorf(`%.40q is not a number such as 0.05 or "5%%"`, text)
+		} else if percent {
+			number /= 100
+		}
+		return number, nil
+	case to.Kind() == reflect.Int || to.Kind() == reflect.Bool:
+		return nil, errors.New("a number, true or false goes without quotes")
 	case to.Kind() == reflect.Struct && to.Name() == "Target":
 		return map[string]any{"model": text}, nil
 	}
