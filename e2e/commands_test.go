@@ -159,7 +159,7 @@ func TestBadAdminCallsNameTheCause(t *testing.T) {
 	s := newUser(t).serve()
 	for _, c := range []struct{ path, body, cause string }{
 		{"lookup", `{"question": "Why?"}`, "scope"},
-		{"lookup", `{"scope": "s", "question": "Why?", "verison": "1"}`, "verison"},
+		{"lookup", `{"scope": "s", "question": "Why?", "revision": "1"}`, "revision"},
 		{"store", `{"scope": "s", "question": "Why?", "answer": "So.", "ttl": "60"}`, "ttl"},
 		{"store", `{"scope": "s", "question": "Why?", "answer": "So.", "ticket": "made up"}`, "ticket"},
 		{"complexity", `{"question": " "}`, "empty"},
