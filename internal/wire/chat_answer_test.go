@@ -118,7 +118,7 @@ func TestFlaw(t *testing.T) {
 		answerWith(`"content":"{"`, `"stop"`):                                           "answer is not JSON",
 		answerWith(`"content":"\ud800"`, `"stop"`):                                      defectReasons[ambiguous],
 		answerWith(call("{"), `"tool_calls"`):                                           "tool arguments are not JSON",
-		answerWith(`"function_call":{"name":"f","arguments":"{"}`, `"function_call"`):    "tool arguments are not JSON",
+		answerWith(`"function_call":{"name":"f","arguments":"{"}`, `"function_call"`):   "tool arguments are not JSON",
 		answerWith(`"tool_calls":[{"function":{"arguments":"{}"}}]`, `"tool_calls"`):    "tool call has no name",
 		answerWith(good, `"stop","content_filter_results":{"hate":{"filtered":false}}`): "",
 		answerWith(good, `"stop","content_filter_results":{"hate":{"filtered":true}}`):  "content filter",
