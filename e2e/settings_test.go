@@ -67,7 +67,7 @@ func TestABadSettingStopsTheStartAndIsNamed(t *testing.T) {
 		"[semantic]\nstrictnes = 'strict'":    "semantic.strictnes",
 		"ttl = 60":                            "ttl",
 		"[timeouts]\nfirst_token = '30'":      "timeouts.first_token",
-		"ttl = 1h":                            "line 1, ttl",
+		"ttl = 1h":                            `line 1, "ttl"`,
 		"[semantic]\nstrictness = 'careless'": "careless",
 	} {
 		u.refused(cause, "serve", "--config", u.write("bad.toml", text))
