@@ -130,8 +130,15 @@ func (d *Decision) speed() float64 {
 	if d.Stages[Generate] > 0 {
 		tokens, took = tokens-1, d.Stages[Generate] // the first token ended the wait
 	}
-	const burst = time.Millisecond // an answer that came all at once has no speed
-	if tokens <= 0 || took < burst || d.Error != "" {
+	if d.Error != "" {
+		return 0
+	}
+	return Speed(tokens, took)
+}
+
+// Speed returns tokens per second, or zero for an answer that came all at once.
+func Speed(tokens int, took time.Duration) float64 {
+	if tokens <= 0 || took < time.Millisecond {
 		return 0
 	}
 	return float64(tokens) / took.Seconds()

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/upstream"
 	"github.com/sooner-llm/sooner/internal/wire"
 )
@@ -100,7 +101,7 @@ func call(ctx context.Context, transport http.RoundTripper, s Subject) (Times, e
 	if answer.Usage.Known {
 		tokens = min(answer.Usage.Output, res.Generated())
 	}
-	t.TokensPerSecond = float64(tokens) / max(t.Generation, time.Microsecond).Seconds()
+	t.TokensPerSecond = account.Speed(tokens-1, t.Generation) // the first token ended the wait
 	return t, nil
 }
 
