@@ -69,7 +69,11 @@ func New(t *Traffic, o Options) (*Bench, error) {
 	if o.Confirm == nil {
 		o.Confirm = func(context.Context, string) error { return nil }
 	}
-	labels, err := openLabels(o.Verdicts)
+	judge := o.Judge
+	if o.Terminal != nil {
+		judge = person
+	}
+	labels, err := openLabels(o.Verdicts, judge)
 	if err != nil {
 		return nil, err
 	}
@@ -115,6 +119,7 @@ func (b *Bench) Replay(ctx context.Context, c router.Config) (*Report, error) {
 		return nil, err
 	}
 	report := b.report(c, append(first, others...))
+	report.Notes = append(report.Notes, fittedNote(c)...)
 	if b.Curve && !b.Live && report.Runs[0].WrongShare != nil {
 		err = b.addCurve(ctx, c, report)
 	}
@@ -167,10 +172,7 @@ func (b *Bench) liveNotice(c router.Config, trials []trial) string {
 	var cost account.Money
 	calls := 0
 	for _, q := range b.traffic.requests {
-		var models []string
-		if model := b.modelFor(q, &c); model != "auto" {
-			models = append(models, model)
-		}
+		models := modelsBehind(c, b.modelFor(q, &c))
 		for _, t := range trials {
 			if t.model != "" && !slices.Contains(models, t.model) {
 				models = append(models, t.model)
@@ -180,7 +182,22 @@ func (b *Bench) liveNotice(c router.Config, trials []trial) string {
 			calls, cost = calls+1, cost.Plus(price(c, model, policy.EstimateTokens(q.bodyFor(model)), usualTokens))
 		}
 	}
-	return fmt.Sprintf("A live replay makes %d calls. If answers run to %d tokens, the cost is %s.", calls, usualTokens, dollars(cost))
+	return fmt.Sprintf("A live replay makes up to %d calls. If answers run to %d tokens, the cost is %s.", calls, usualTokens, dollars(cost))
+}
+
+// modelsBehind returns the models that a route may call, or the name itself if it is no route's.
+func modelsBehind(c router.Config, name string) (models []string) {
+	route := c.Routes[name]
+	for _, target := range slices.Concat(route.Small, route.Large) {
+		models = append(models, target.Model)
+	}
+	if models == nil && name == "auto" {
+		models = slices.DeleteFunc([]string{c.Small, c.Large}, func(model string) bool { return model == "" })
+	}
+	if len(models) == 0 {
+		return []string{name}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(models)))
 }
 
 func price(c router.Config, model string, input, output int) account.Money {

@@ -32,6 +32,10 @@ type Comparison struct {
 	Worse []string `json:"worse"`
 	// Unchecked names those that A does not know either.
 	Unchecked []string `json:"unchecked"`
+	// Ignored names those that were allowed to get worse.
+	Ignored []string `json:"ignored,omitempty"`
+	// Notes say what the figures rest on.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // latencySlack keeps the machine's own noise, which look-up times carry, from failing a comparison.
@@ -43,7 +47,17 @@ func Compare(a, b *Report, tolerance float64, ignore ...string) (*Comparison, er
 	if a.Digest != b.Digest {
 		return nil, fmt.Errorf("the runs are of different requests (%s and %s), so their figures cannot be compared", a.Traffic, b.Traffic)
 	}
-	c := &Comparison{A: a.Runs[0], B: b.Runs[0], Worse: []string{}, Unchecked: []string{}}
+	c := &Comparison{A: a.Runs[0], B: b.Runs[0], Worse: []string{}, Unchecked: []string{}, Ignored: ignore}
+	for _, r := range []*Report{a, b} {
+		for _, note := range r.Notes {
+			if !slices.Contains(a.Notes, note) || !slices.Contains(b.Notes, note) {
+				note = r.Runs[0].Name + ": " + note
+			}
+			if !slices.Contains(c.Notes, note) {
+				c.Notes = append(c.Notes, note)
+			}
+		}
+	}
 	// Each measure is a figure that is better when lower, or nil if it is unknown.
 	check := func(name string, measure func(Figures) *float64, allowance func(a float64) float64) {
 		switch was, is := measure(c.A), measure(c.B); {
@@ -56,6 +70,11 @@ func Compare(a, b *Report, tolerance float64, ignore ...string) (*Comparison, er
 	}
 	points := func(float64) float64 { return tolerance }
 	check("quality", func(f Figures) *float64 { return f.Quality.times(-1) }, points)
+	if c.B.WrongShare == nil && c.B.SemanticHitRate.Value > c.A.SemanticHitRate.Value+tolerance && !slices.Contains(ignore, "wrong-share") {
+		// Otherwise the loosest settings would pass on unlabelled traffic.
+		c.Worse = append(c.Worse, "wrong-share")
+		c.Notes = append(c.Notes, c.B.Name+" serves more semantic hits, and no label shows them to be right. That counts as a worse wrong share.")
+	}
 	check("wrong-share", func(f Figures) *float64 {
 		if f.Outcomes[account.Semantic] == 0 {
 			return new(0.0)
@@ -88,13 +107,17 @@ func (s *Share) times(sign float64) *float64 {
 func (c *Comparison) String() string {
 	var out strings.Builder
 	writeTable(&out, []Figures{c.A, c.B})
+	writeNotes(&out, c.Notes)
+	if len(c.Ignored) > 0 {
+		fmt.Fprintf(&out, "\nIgnored: %s.", strings.Join(c.Ignored, ", "))
+	}
 	if len(c.Unchecked) > 0 {
 		fmt.Fprintf(&out, "\nUnknown, and so not checked: %s.", strings.Join(c.Unchecked, ", "))
 	}
 	if len(c.Worse) > 0 {
 		fmt.Fprintf(&out, "\n%s is worse than %s in: %s.\n", c.B.Name, c.A.Name, strings.Join(c.Worse, ", "))
 	} else {
-		fmt.Fprintf(&out, "\n%s is no worse than %s.\n", c.B.Name, c.A.Name)
+		fmt.Fprintf(&out, "\n%s is no worse than %s in the figures that were checked.\n", c.B.Name, c.A.Name)
 	}
 	return out.String()
 }

@@ -3,11 +3,13 @@ package bench
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/verify"
+	"github.com/sooner-llm/sooner/policy"
 	"github.com/sooner-llm/sooner/router"
 	"github.com/sooner-llm/sooner/semcache"
 )
@@ -33,10 +35,17 @@ func (b *Bench) embedderFor(ctx context.Context, c router.Config) (*embedder, er
 	if e := b.embedders[name]; e != nil {
 		return e, nil
 	}
+	var texts []string
+	for _, q := range b.traffic.requests {
+		texts = append(texts, q.question)
+	}
 	e, inner, err := new(embedder), s.Embedder, error(nil)
 	switch {
 	case inner != nil:
 	case s.URL != "":
+		if err := b.Confirm(ctx, embedNotice(c, texts)); err != nil {
+			return nil, err
+		}
 		inner = semcache.Remote(s.URL, s.APIKey, s.Model)
 	default:
 		if e.model, err = semcache.Load(ctx, s.Model, s.Progress); err != nil {
@@ -44,15 +53,21 @@ func (b *Bench) embedderFor(ctx context.Context, c router.Config) (*embedder, er
 		}
 		inner = e.model
 	}
-	var texts []string
-	for _, q := range b.traffic.requests {
-		texts = append(texts, q.question)
-	}
 	if e.Memo, err = semcache.NewMemo(ctx, inner, texts, func(done, total int) { b.Progress("Embedding", done, total) }); err != nil {
 		return nil, errors.Join(err, e.close())
 	}
 	b.embedders[name] = e
 	return e, nil
+}
+
+func embedNotice(c router.Config, texts []string) string {
+	texts = slices.Compact(slices.Sorted(slices.Values(texts)))
+	tokens := 0
+	for _, text := range texts {
+		tokens += policy.EstimateTokens([]byte(text))
+	}
+	return fmt.Sprintf("%d questions are to be sent to the remote embedder %s: about %d tokens, cost %s.",
+		len(texts), c.Semantic.Model, tokens, dollars(price(c, c.Semantic.Model, tokens, 0)))
 }
 
 // scores reports whether the verifier has a learned score for it.

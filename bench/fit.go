@@ -60,7 +60,7 @@ func (l *labels) groups(rows []*request) (groups [][]string) {
 	for i, q := range rows {
 		if _, seen := leaders[q.question]; !seen {
 			leaders[q.question], questions = q.question, append(questions, q.question)
-			if q.class != "" { // a question that is filed under two classes must not merge them
+			if q.class != "" && !catchAll[q.class] { // a question that is filed under two classes must not merge them
 				classes[q.class] = cmp.Or(classes[q.class], q.question)
 				join(q.question, classes[q.class])
 			}

@@ -48,18 +48,22 @@ type labels struct {
 	file     *os.File
 }
 
-func openLabels(path string) (*labels, error) {
+// openLabels reads the verdicts so far. A judge, if there is one, is left the pairs that others could not tell.
+func openLabels(path, judge string) (*labels, error) {
 	l := &labels{verdicts: map[pair]verdict{}, path: path}
 	if info, err := os.Stat(path); path == "" || errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		return l, nil
 	}
 	text, err := table.Open(path, "")
 	if err == nil {
-		err = table.Read(text, columns, func(row table.Row) error {
-			p, cell := newPair(row.Cells["a"], row.Cells["b"]), cmp.Or(row.Cells["same"], row.Cells["label"])
+		err = table.Read(text, table.Columns{"a": "", "b": "", "same": "label", "by": ""}, func(row table.Row) error {
+			p, cell := newPair(row.Cells["a"], row.Cells["b"]), row.Cells["same"]
 			if l.verdicts[p] = unknown; p.a == "" || row.JSON == nil {
 				return errors.New(`want JSON Lines with "a", "b" and "same"`)
 			} else if cell == "" {
+				if judge != "" && row.Cells["by"] != judge {
+					delete(l.verdicts, p)
+				}
 				return nil
 			}
 			isSame, err := table.Bool(cell)
@@ -111,11 +115,18 @@ func (l *labels) close() error {
 	return l.file.Close()
 }
 
+// catchAll has the classes whose rows share nothing but the lack of a better one.
+var catchAll = map[string]bool{
+	"other": true, "others": true, "misc": true, "unknown": true, "none": true, "null": true, "nan": true, "n/a": true, "#n/a": true,
+	"-": true, "oos": true, "fallback": true, "其他": true, "其它": true, "未知": true, "无": true, "無": true,
+}
+
 // given is what the traffic's own labels say.
 func given(m match) verdict {
 	switch {
 	case m.asked.same != nil:
 		return verdictOf(*m.asked.same)
+	case m.asked.class == m.stored.class && catchAll[m.asked.class]:
 	case m.asked.class != "" && m.stored.class != "":
 		return verdictOf(m.asked.class == m.stored.class)
 	}

@@ -8,13 +8,17 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/wire"
+	"github.com/sooner-llm/sooner/policy"
+	"github.com/sooner-llm/sooner/router"
 )
 
 // A Load drives a running daemon with the traffic's requests, over and over.
@@ -62,6 +66,25 @@ type sent struct {
 	late    time.Duration
 	outcome string
 	err     error
+}
+
+// Notice states what the load may cost, at the built-in prices.
+func (l Load) Notice(t *Traffic) string {
+	var pass account.Money
+	for _, q := range t.requests {
+		model := cmp.Or(l.Model, q.model, "auto")
+		pass = pass.Plus(price(router.Config{}, model, policy.EstimateTokens(q.bodyFor(model)), usualTokens))
+	}
+	count, what := 1000.0, "Each 1,000 misses cost"
+	if l.Rate > 0 {
+		count = math.Ceil(l.Rate * l.Duration.Seconds())
+		what = fmt.Sprintf("If all %.0f requests miss, they cost", count)
+	}
+	cost := "what the daemon's models charge"
+	if pass.USD *= count / float64(len(t.requests)); !pass.Unknown {
+		cost = fmt.Sprintf("%s, with answers of %d tokens", dollars(pass), usualTokens)
+	}
+	return fmt.Sprintf("Sending for %v. Each miss is a real call to the daemon's upstream. %s %s.", l.Duration, what, cost)
 }
 
 // Run sends until the Duration is over or ctx ends, and reports what was answered by then.

@@ -108,3 +108,10 @@ func (b *Bench) notes(c router.Config, f Figures) (notes []string) {
 	note(f.Cost.Unknown, "A model has no known price: give it one under [models] in the config.")
 	return append(notes, b.traffic.notes...)
 }
+
+func fittedNote(c router.Config) []string {
+	if c.Fitted == (router.Fitted{}) {
+		return nil
+	}
+	return []string{"The config came with fitted weights. If they were fitted on any of these rows, its figures here flatter it."}
+}

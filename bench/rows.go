@@ -41,6 +41,7 @@ type reader struct {
 	*Traffic
 	byID    map[string]*request // a batch's requests
 	results map[string]string   // and its results
+	reused  map[string]bool     // by several requests
 	answers map[*request]string
 }
 
@@ -54,7 +55,8 @@ func (r *reader) add(row table.Row) (err error) {
 	case strings.HasPrefix(body, "{"):
 		err = q.readRecorded([]byte(body), c)
 	case c["messages"] != "" && row.JSON != nil:
-		err = q.readRecorded(row.JSON, c)
+		// A label left in the request would be a parameter, and keep its class from meeting any other.
+		err = q.readRecorded(row.WithoutColumns("model", "messages"), c)
 	case c["prompt"] != "" || body != "":
 		q.ask(cmp.Or(c["prompt"], body))
 	case c["a"] != "" && c["b"] != "":
@@ -68,8 +70,9 @@ func (r *reader) add(row table.Row) (err error) {
 	if q.class = strings.ToLower(strings.TrimSpace(cmp.Or(c["class"], c["label"]))); c["answer"] != "" {
 		r.answers[q] = c["answer"]
 	}
-	if c["custom_id"] != "" {
-		r.byID[c["custom_id"]] = q
+	if id := c["custom_id"]; id != "" {
+		_, r.reused[id] = r.byID[id]
+		r.byID[id] = q
 	}
 	r.requests = append(r.requests, q)
 	return cmp.Or(err, q.readResponse(cmp.Or(c["response"], c["answer"])), q.readGrades(c))

@@ -163,12 +163,13 @@ func (b *Bench) run(ctx context.Context, requests []*request, t trial, e *embedd
 // add enters a decision. authors holds the request behind each stored answer.
 func (r *run) add(q *request, d *router.Decision, took timing, authors map[topic]match, graded bool) {
 	m := match{asked: q, small: r.small || d.Outcome == account.Small}
-	nearest := authors[topic{q.setting, d.Nearest}]
+	// Rows may spell one setting in two ways, so each is also filed under its question alone.
+	nearest := cmp.Or(authors[topic{q.setting, d.Nearest}], authors[topic{question: d.Nearest}])
 	switch m.stored = nearest.asked; {
 	case d.Stored:
-		authors[q.topic] = m
+		authors[q.topic], authors[topic{question: q.question}] = m, m
 	case d.Outcome == account.Exact:
-		m.small = authors[q.topic].small
+		m.small = cmp.Or(authors[q.topic], authors[topic{question: q.question}]).small
 	case d.Outcome == account.Semantic:
 		m.small = nearest.small
 	}

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/pelletier/go-toml/v2/unstable"
+	"github.com/sooner-llm/sooner/internal/configfile"
 	"github.com/sooner-llm/sooner/internal/table"
 	"github.com/sooner-llm/sooner/router"
 )
@@ -33,30 +36,31 @@ func (c Change) String() string {
 	return c.Key + " = " + c.Value
 }
 
-// changes lists the differences in what tuning sets, and in what its results rest on.
-func changes(before, after router.Config) []Change {
-	values := func(c router.Config) []Change {
-		memory := strconv.FormatInt(c.MaxMemory, 10)
-		if c.MaxMemory%(1<<20) == 0 {
-			memory = fmt.Sprintf(`"%dMiB"`, c.MaxMemory>>20)
-		}
-		return []Change{
-			{"small", strconv.Quote(c.Small)},
-			{"large", strconv.Quote(c.Large)},
-			{"ttl", strconv.Quote(durationText(c.TTL))},
-			{"max_memory", memory},
-			{"semantic.model", strconv.Quote(c.Semantic.Model)},
-			{"semantic.url", strconv.Quote(c.Semantic.URL)},
-			{"semantic.strictness", strconv.Quote(string(cmp.Or(c.Semantic.Strictness, "balanced")))},
-			{"semantic.threshold", fmt.Sprint(c.Semantic.Threshold)},
-			{"semantic.min_score", fmt.Sprint(c.Semantic.MinScore)},
-			{"routes.auto.large_share", fmt.Sprint(c.Routes["auto"].LargeShare)},
-			{"fitted.verifier", strconv.Quote(c.Fitted.Verifier)},
-			{"fitted.classifier", strconv.Quote(c.Fitted.Classifier)},
-		}
+// tunable lists what tuning sets, and what its results rest on.
+func tunable(c router.Config) []Change {
+	memory := strconv.FormatInt(c.MaxMemory, 10)
+	if c.MaxMemory%(1<<20) == 0 {
+		memory = fmt.Sprintf(`"%dMiB"`, c.MaxMemory>>20)
 	}
-	old := values(before)
-	return slices.DeleteFunc(values(after), func(c Change) bool { return slices.Contains(old, c) })
+	return []Change{
+		{"small", strconv.Quote(c.Small)},
+		{"large", strconv.Quote(c.Large)},
+		{"ttl", strconv.Quote(durationText(c.TTL))},
+		{"max_memory", memory},
+		{"semantic.model", strconv.Quote(c.Semantic.Model)},
+		{"semantic.url", strconv.Quote(c.Semantic.URL)},
+		{"semantic.strictness", strconv.Quote(string(cmp.Or(c.Semantic.Strictness, "balanced")))},
+		{"semantic.threshold", fmt.Sprint(c.Semantic.Threshold)},
+		{"semantic.min_score", fmt.Sprint(c.Semantic.MinScore)},
+		{"routes.auto.large_share", fmt.Sprint(c.Routes["auto"].LargeShare)},
+		{"fitted.verifier", strconv.Quote(c.Fitted.Verifier)},
+		{"fitted.classifier", strconv.Quote(c.Fitted.Classifier)},
+	}
+}
+
+func changes(before, after router.Config) []Change {
+	old := tunable(before)
+	return slices.DeleteFunc(tunable(after), func(c Change) bool { return slices.Contains(old, c) })
 }
 
 // durationText drops the zero minutes and seconds.
@@ -65,6 +69,43 @@ func durationText(d time.Duration) string {
 }
 
 func compact(text string) string { return strings.ReplaceAll(text, " ", "") }
+
+// CanReplace refuses a path where [Tuning.Save] would lose something: a file that is no config, or one with
+// settings that are neither tuned nor in the file at from.
+func CanReplace(path, from string) error {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || path == from {
+		return nil // Save reports a path that cannot be written
+	}
+	var old, next map[string]any
+	if err := configfile.Load(path, &old); err != nil {
+		return fmt.Errorf("it would replace a file that is no config: %w", err)
+	}
+	if from != "" {
+		if err := configfile.Load(from, &next); err != nil {
+			return err
+		}
+	}
+	if key := lost(old, next, ""); key != "" {
+		return fmt.Errorf("%s has its own %s, which would be lost: remove the file, or start from it with --config", path, key)
+	}
+	return nil
+}
+
+// lost returns the first key that tuning does not set and that differs in next, or "".
+func lost(old, next map[string]any, prefix string) string {
+	for _, name := range slices.Sorted(maps.Keys(old)) {
+		key := prefix + strings.ToLower(name)
+		if inner, isTable := old[name].(map[string]any); isTable {
+			nextInner, _ := next[name].(map[string]any)
+			if key = lost(inner, nextInner, key+"."); key != "" {
+				return key
+			}
+		} else if !reflect.DeepEqual(old[name], next[name]) && !slices.ContainsFunc(tunable(router.Config{}), func(c Change) bool { return c.Key == key }) {
+			return key
+		}
+	}
+	return ""
+}
 
 // Save writes the tuned settings to path, with the other settings and the comments of the file at from,
 // which may be path itself or "". Readers see the old file or the new one, never a part.
@@ -92,6 +133,9 @@ func (t *Tuning) Save(path, from string) error {
 			return errors.Join(fmt.Errorf("%s is not a plain file", path), err)
 		}
 		path, mode = real, info.Mode().Perm()
+	}
+	if source, err := os.Stat(from); err == nil {
+		mode &= source.Mode().Perm() | 0o600 // its keys must reach no new readers
 	}
 	next, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
 	if err != nil {

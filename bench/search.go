@@ -93,6 +93,7 @@ func (t *tuner) tuneSemantic(ctx context.Context, c router.Config, weights strin
 	}
 	t.best, t.priced = runs[0], !runs[0].Cost.Unknown && runs[0].Cost.USD > 0
 	if !t.hitsLabelled {
+		t.Supported = t.keepsWrong(t.figures(t.best))
 		t.find("No label says which hits are right, so the semantic settings are left as they were, and unchecked.")
 		return nil, nil
 	}

@@ -29,6 +29,12 @@ func lines(runs []Figures) (all []line) {
 	add("Hit rate", func(f Figures) string { return percent(f.HitRate.Value) })
 	add("  semantic", func(f Figures) string { return percent(f.SemanticHitRate.Value) })
 	add("Wrong share", Figures.wrongText)
+	add("  at most", func(f Figures) string {
+		if f.WrongShare == nil {
+			return f.wrongText()
+		}
+		return percent(f.WrongShare.High)
+	})
 	add("Quality", func(f Figures) string { return f.Quality.text() })
 	add("Cost", func(f Figures) string { return dollars(f.Cost) })
 	add("Failure rate", func(f Figures) string { return percent(f.FailureRate.Value) })
@@ -98,10 +104,17 @@ func (r *Report) String() string {
 		}
 		fmt.Fprintf(&out, "  line %d: %.100s\n    got the answer to: %.100s\n", c.Line, printable(c.Asked), printable(c.Stored))
 	}
-	if r.Notes != nil {
-		out.WriteString("\n- " + strings.Join(r.Notes, "\n- ") + "\n")
-	}
+	writeNotes(&out, r.Notes)
 	return out.String()
+}
+
+func writeNotes(out *strings.Builder, notes []string) {
+	if len(notes) > 0 {
+		out.WriteString("\n")
+	}
+	for _, note := range notes {
+		fmt.Fprintln(out, "-", printable(note))
+	}
 }
 
 func (f Figures) wrongText() string {

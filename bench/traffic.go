@@ -74,7 +74,7 @@ func Sample() *Traffic {
 // of pairs. docs/bench.md lists the columns. Several files are one stream, and a batch's results are
 // matched with its requests.
 func Read(name string, files ...io.Reader) (*Traffic, error) {
-	r := reader{Traffic: &Traffic{name: name}, byID: map[string]*request{}, results: map[string]string{}, answers: map[*request]string{}}
+	r := reader{Traffic: &Traffic{name: name}, byID: map[string]*request{}, results: map[string]string{}, reused: map[string]bool{}, answers: map[*request]string{}}
 	for i, file := range files {
 		if err := table.Read(file, columns, r.add); err != nil && len(files) > 1 {
 			return nil, fmt.Errorf("%s, file %d: %w", name, i+1, err)
@@ -95,10 +95,14 @@ func (r *reader) finish() error {
 	for id, result := range r.results {
 		if q := r.byID[id]; q == nil {
 			return fmt.Errorf("no request has the custom_id %.40q of a result", id)
+		} else if r.reused[id] {
+			return fmt.Errorf("several requests have the custom_id %.40q, so its result cannot be matched: give one batch at a time", id)
 		} else if err := q.readResponse(result); err != nil {
 			return fmt.Errorf("the result for %.40q: %w", id, err)
 		}
 	}
+	r.noteClasses()
+	r.noteLoneSettings()
 	r.classesFromAnswers()
 
 	// A row without a time comes with the one before it. A recording is in the order of the answers.
@@ -118,6 +122,28 @@ func (r *reader) finish() error {
 	}
 	r.digest = digest.Sum64()
 	return nil
+}
+
+// noteClasses warns that a column such as "category" is trusted, however broad it is.
+func (r *reader) noteClasses() {
+	classes := map[string]bool{}
+	for _, q := range r.requests {
+		classes[q.class] = true
+	}
+	if delete(classes, ""); len(classes) > 0 {
+		r.notes = append(r.notes, fmt.Sprintf("A hit counts as right if both rows have the same class, of the file's %d. Classes that hold several answers hide wrong hits.", len(classes)))
+	}
+}
+
+// noteLoneSettings explains traffic that can have no hit, as when a log has put an id in each request.
+func (r *reader) noteLoneSettings() {
+	settings := map[uint64]bool{}
+	for _, q := range r.requests {
+		settings[q.setting] = true
+	}
+	if len(settings) == len(r.requests) && len(settings) > 1 {
+		r.notes = append(r.notes, `No two requests share a tenant, history and parameters, so none can hit. If a log has added fields of its own, put each request under "request".`)
+	}
 }
 
 // classesFromAnswers takes rows with one answer for one class. That fits a log of canned answers, and

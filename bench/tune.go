@@ -40,7 +40,7 @@ type Tuning struct {
 	Chosen  Figures  `json:"chosen"`
 	Changes []Change `json:"changes"`
 	// Supported says that the settings met the limits with 95% confidence where they were chosen,
-	// and did not pass them on the held-back part.
+	// and were measured within them on the held-back part.
 	Supported bool     `json:"supported"`
 	Findings  []string `json:"findings"`
 	// Config has the changes.
@@ -174,7 +174,10 @@ func (t *tuner) conclude(ctx context.Context, before router.Config, rival *run) 
 
 	f := report.Runs[0]
 	switch wrong := f.WrongShare; {
+	case f.Outcomes[account.Semantic] == 0:
 	case wrong == nil:
+		t.Supported = false
+		t.find("None of the held-back part's semantic hits has a label, so the limit on wrong share is unchecked.")
 	case wrong.Value > t.Limits.MaxWrong:
 		t.Supported = false
 		t.find("On the held-back part the wrong share is %s, which is OVER the limit.", wrong.withInterval())
@@ -183,10 +186,15 @@ func (t *tuner) conclude(ctx context.Context, before router.Config, rival *run) 
 	default:
 		t.find("On the held-back part the wrong share is %s: within the limit, interval and all.", wrong.withInterval())
 	}
-	if f.Quality != nil && f.Quality.Value < t.Limits.MinQuality {
+	switch {
+	case f.Quality == nil && t.Limits.MinQuality > 0:
+		t.Supported = false
+		t.find("The quality is unknown, so the limit on it is unchecked. --min-quality 0 lifts it.")
+	case f.Quality != nil && f.Quality.Value < t.Limits.MinQuality:
 		t.Supported = false
 		t.find("On the held-back part the quality is %s, which is UNDER the limit.", f.Quality.withInterval())
 	}
+	report.Notes = append(report.Notes, fittedNote(before)...)
 	if t.Config.Fitted.Verifier != "" && t.Config.Semantic.Strictness != semcache.Off {
 		t.find("The fitted verifier knows this traffic's topics. On others it hits less, and may err more. Tune again when they change, or use --no-fit.")
 	}
@@ -204,6 +212,9 @@ func (t *Tuning) split() string {
 func (t *Tuning) String() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s\n\n", t.split())
+	if !t.Supported {
+		out.WriteString("The data does NOT support these limits.\n\n")
+	}
 	for _, c := range t.Changes {
 		fmt.Fprintf(&out, "  %s\n", c)
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -53,6 +54,27 @@ func (f trafficFlags) traffic() (*bench.Traffic, error) {
 	return bench.Read(strings.Join(names, ", "), files...)
 }
 
+// verdictsAt returns where verdicts are kept, or "" if nowhere.
+func (f trafficFlags) verdictsAt(flag string) string {
+	if flag == "" && len(f.Files) > 0 && f.Files[0] != "-" {
+		return f.Files[0] + ".verdicts.jsonl"
+	}
+	return flag
+}
+
+// spare refuses outputs that would replace the traffic, its verdicts or the config.
+func (f trafficFlags) spare(verdicts, config string, outputs ...string) error {
+	for _, output := range outputs {
+		out, _ := os.Stat(output) // a missing file is the same as no other
+		for _, input := range append([]string{f.verdictsAt(verdicts), config}, f.Files...) {
+			if in, _ := os.Stat(input); os.SameFile(in, out) {
+				return fmt.Errorf("%s is an input, and would be overwritten: name another file", input)
+			}
+		}
+	}
+	return nil
+}
+
 func (f trafficFlags) print(result fmt.Stringer) error {
 	if f.JSON {
 		return printJSON(result)
@@ -75,9 +97,12 @@ func (l labelFlags) open(f trafficFlags, o bench.Options) (*bench.Bench, error) 
 	if err != nil {
 		return nil, err
 	}
-	o.Model, o.Judge, o.MaxJudged, o.Verdicts, o.Confirm, o.Progress = f.Model, l.Judge, l.MaxJudged, l.Verdicts, l.confirm, showProgress()
-	if o.Verdicts == "" && len(f.Files) > 0 && f.Files[0] != "-" {
-		o.Verdicts = f.Files[0] + ".verdicts.jsonl"
+	o.Model, o.Judge, o.MaxJudged, o.Verdicts, o.Confirm, o.Progress = f.Model, l.Judge, l.MaxJudged, f.verdictsAt(l.Verdicts), l.confirm, showProgress()
+	switch piped := slices.Contains(f.Files, "-"); {
+	case piped && l.Label:
+		return nil, errors.New("--label reads your answers from standard input, so the traffic must be in a file")
+	case piped && l.Judge != "" && o.Verdicts == "":
+		return nil, errors.New("piped traffic has no name to keep verdicts under: add --verdicts FILE")
 	}
 	if l.Label {
 		o.Terminal = struct {
@@ -165,6 +190,9 @@ type replayCmd struct {
 }
 
 func (c *replayCmd) Run(ctx context.Context) (err error) {
+	if err := c.spare(c.Verdicts, c.Config, c.HTML, c.Decisions); err != nil {
+		return err
+	}
 	config, err := c.benchConfig()
 	if err != nil {
 		return err

@@ -46,7 +46,7 @@ func (c *loadCmd) Run(ctx context.Context) error {
 		}
 		load.Client, load.BaseURL, load.Routed = client.Client, daemon.BaseURL+"/v1", slices.Contains(stats.Routes, "auto")
 	}
-	fmt.Fprintf(os.Stderr, "Sending for %v. Each miss is a real call to the daemon's upstream.\n", c.Duration)
+	fmt.Fprintln(os.Stderr, load.Notice(traffic))
 	result, err := load.Run(ctx, traffic)
 	if err != nil {
 		return err

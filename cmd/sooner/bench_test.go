@@ -114,6 +114,17 @@ func TestBenchThroughTheBinary(t *testing.T) {
 		}
 	})
 
+	t.Run("inputs and paid verdicts are not lost", func(t *testing.T) {
+		u := newBenchUser(t, bin)
+		out := u.run(`printf 'prompt\nhi\n' > rows.csv
+			sooner bench replay rows.csv --decisions ./rows.csv || true
+			sooner bench tune rows.csv --html rows.csv || true
+			sooner bench replay - --judge gpt-6-luna --yes < rows.csv || true`)
+		if strings.Count(out, "would be overwritten") != 2 || !strings.Contains(out, "add --verdicts") || u.read("rows.csv") != "prompt\nhi\n" {
+			t.Errorf("got\n%s", out)
+		}
+	})
+
 	t.Run("replay decides as the daemon did", func(t *testing.T) {
 		u := newBenchUser(t, bin)
 		if _, err := exec.LookPath("curl"); err != nil {

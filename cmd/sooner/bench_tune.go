@@ -48,6 +48,10 @@ func (c *tuneCmd) Run(ctx context.Context) error {
 	} else if _, err := os.Stat(filepath.Dir(c.Out)); err != nil {
 		return fmt.Errorf("--out: %w", err)
 	}
+	from := cmp.Or(c.Config, daemon.DefaultConfig())
+	if err := errors.Join(c.spare(c.Verdicts, from, c.HTML), c.spare(c.Verdicts, "", c.Out), bench.CanReplace(c.Out, from)); err != nil {
+		return err
+	}
 	limits, err := c.limits()
 	if err != nil {
 		return err
@@ -70,9 +74,15 @@ func (c *tuneCmd) Run(ctx context.Context) error {
 		fmt.Fprintln(os.Stderr, "\nNo config was written: add --out FILE.")
 		return err
 	}
-	if saveErr := result.Tuning.Save(c.Out, cmp.Or(c.Config, daemon.DefaultConfig())); saveErr != nil {
+	if saveErr := result.Tuning.Save(c.Out, from); saveErr != nil {
 		return errors.Join(err, saveErr)
 	}
 	fmt.Fprintf(os.Stderr, "\nWrote %s. Serve with --config, or send SIGHUP to a daemon that uses it.\n", c.Out)
+	if c.Upstream+c.SmallUpstream+c.LargeUpstream != "" {
+		fmt.Fprintln(os.Stderr, "Upstreams given by flag or variable are not in it: give them to serve too.")
+	}
+	if !result.Tuning.Supported {
+		fmt.Fprintln(os.Stderr, "These settings are NOT shown to keep your limits: read the findings first.")
+	}
 	return err
 }

@@ -43,7 +43,7 @@ func readJSON(text []byte, index names, emit func(Row) error) error {
 		if err != nil {
 			return fmt.Errorf("line %d: %w", line, err)
 		}
-		if err := emit(Row{line, cells, text[start:d.InputOffset()]}); err != nil {
+		if err := emit(Row{line, cells, text[start:d.InputOffset()], index}); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/width"
 )
 
@@ -26,6 +28,20 @@ type Row struct {
 	Cells map[string]string
 	// JSON is the row's whole object, if the file is JSON.
 	JSON []byte
+
+	index names
+}
+
+// WithoutColumns returns the row's JSON less its columns, other than those in keep.
+func (r Row) WithoutColumns(keep ...string) []byte {
+	var object map[string]jsontext.Value
+	_ = json.Unmarshal(r.JSON, &object) // it has been read once
+	maps.DeleteFunc(object, func(key string, _ jsontext.Value) bool {
+		column := r.index.column(key)
+		return column != "" && !slices.Contains(keep, column)
+	})
+	text, _ := json.Marshal(object, json.Deterministic(true))
+	return text
 }
 
 // Read calls each for every row, in order. An error from each ends the reading, and is returned
