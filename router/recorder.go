@@ -93,9 +93,9 @@ func (rec *recorder) add(x *exchange) {
 			line.FirstToken = line.Total
 		}
 	}
-	data, err := json.Marshal(line, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	data, err := json.Marshal(line)
 	if err != nil {
-		return // nested deeper than the encoder goes
+		return // an answer that is not strict JSON would keep the whole file from being read
 	}
 
 	rec.mu.Lock()
