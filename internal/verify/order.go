@@ -59,6 +59,17 @@ func (p *pair) take(r run) {
 	}
 }
 
+// substitutions yields the asked and the stored word wherever one word has changed in an unchanged setting.
+func (p *pair) substitutions(yield func(asked, stored *word) bool) {
+	for i := 1; i < len(p.runs); i++ {
+		before, after := p.runs[i-1], p.runs[i]
+		if after.asked == before.asked+before.length+1 && after.stored == before.stored+before.length+1 &&
+			!yield(&p.asked.words[after.asked-1], &p.stored.words[after.stored-1]) {
+			return
+		}
+	}
+}
+
 func (p *pair) wordsOf(r run) []word { return p.asked.words[r.asked : r.asked+r.length] }
 
 func (p *pair) holds(r run, test func(*word) bool) bool {

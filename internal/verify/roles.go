@@ -1,6 +1,10 @@
 package verify
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // The rules here refuse questions that are about the same things in different roles.
 
@@ -37,20 +41,39 @@ func differentPeople(p *pair) string {
 	return differ("people differ", p.asked.show(a), p.stored.show(b))
 }
 
-// subjectOrObject tells "what eats foxes" from "what do foxes eat".
+// subjectOrObject tells "what eats foxes" from "what do foxes eat", and 什么吃狐狸 from 狐狸吃什么.
 func subjectOrObject(p *pair) string {
-	if verb := p.asked.objectOf(p.stored, p.askedTwin); verb != nil {
+	if verb := cmp.Or(p.asked.objectOf(p.stored, p.askedTwin), p.asked.subjectOf(p.stored, p.askedTwin)); verb != nil {
 		return "roles differ around: " + brief(p.asked.show(verb))
 	}
-	if verb := p.stored.objectOf(p.asked, p.storedTwin); verb != nil {
+	if verb := cmp.Or(p.stored.objectOf(p.asked, p.storedTwin), p.stored.subjectOf(p.asked, p.storedTwin)); verb != nil {
 		return "roles differ around: " + brief(p.stored.show(verb))
 	}
 	return ""
 }
 
+func asking(w word) bool { return w.is("what") || w.is("who") }
+
+// subjectOf returns q's verb if q asks for its object, and other asks ahead of it. Chinese leaves
+// a question word where the answer would stand.
+func (q *Question) subjectOf(other *Question, twin []int) *word {
+	object, subject := slices.IndexFunc(q.words, asking), slices.IndexFunc(other.words, asking)
+	if object < 1 || subject < 0 || !q.words[object].han() || q.words[object].pause ||
+		slices.ContainsFunc(q.words[object+1:], func(w word) bool { return w.content() }) {
+		return nil
+	}
+	verb := object - 1
+	if w := q.words[verb]; verb > 0 && (w.is("了") || w.is("some") || w.is("for")) {
+		verb--
+	}
+	if !substantive(&q.words[verb]) || twin[verb] <= subject {
+		return nil
+	}
+	return &q.words[verb]
+}
+
 // objectOf returns q's verb if q asks for its subject, and other makes a subject of its object.
 func (q *Question) objectOf(other *Question, twin []int) *word {
-	asking := func(w word) bool { return w.is("what") || w.is("who") }
 	auxiliary := func(w word) bool { return w.is("do") || w.text == "did" }
 	verb, do := slices.IndexFunc(q.words, asking)+1, slices.IndexFunc(other.words, auxiliary)
 	if verb == 0 || verb == len(q.words) || !substantive(&q.words[verb]) || slices.ContainsFunc(q.words, auxiliary) ||
@@ -63,6 +86,40 @@ func (q *Question) objectOf(other *Question, twin []int) *word {
 		}
 	}
 	return nil
+}
+
+// differentPredicates tells "what is tar", "what is in tar", "what is tar for" and "what does tar
+// do" apart. Where a word of content differs too, that may say the same, and the score decides.
+func differentPredicates(p *pair) string {
+	a, simple := p.asked.predicate()
+	b, alsoSimple := p.stored.predicate()
+	if !simple || !alsoSimple || a == b || a != nil && b != nil && a.key == b.key ||
+		p.asked.only(p.stored, substantive) != nil || p.stored.only(p.asked, substantive) != nil {
+		return ""
+	}
+	return differ("words differ", p.asked.show(a), p.stored.show(b))
+}
+
+// predicate reports whether q is one clause that opens like "what is" or "what does", and returns
+// the function word, if any, that says what it asks about its subject.
+func (q *Question) predicate() (_ *word, simple bool) {
+	words := q.all(func(w *word) bool { return w.class != courtesy })
+	if len(words) < 3 || !words[0].is("what") || words[0].han() || slices.ContainsFunc(words[1:], func(w *word) bool { return w.pause }) {
+		return nil, false
+	}
+	rest := words[1:]
+	if rest[0].is("be") || rest[0].is("do") {
+		rest = rest[1:]
+	} else if strings.EqualFold(q.show(words[0]), "what") || strings.EqualFold(q.show(words[0]), "which") { // as against "what's"
+		return nil, false
+	}
+	if rest[0].is("in") {
+		return rest[0], true
+	}
+	if last := rest[len(rest)-1]; of(link, modal)(last) || last.is("do") || last.is("have") || last.is("get") {
+		return last, true
+	}
+	return nil, true
 }
 
 // howOrDo tells "how do I write a sonnet" from "write a sonnet".

@@ -30,6 +30,8 @@ var substance = []rule{
 	differentNames,
 	changedRoles,
 	subjectOrObject,
+	differentPredicates,
+	differentPrepositions,
 	swappedWords,
 	swappedNeighbours,
 	differentTenses,
@@ -187,14 +189,21 @@ func differentParticles(p *pair) string {
 // differentTenses finds a changed auxiliary in an unchanged setting: who is, or who was, the mayor.
 func differentTenses(p *pair) string {
 	auxiliary := func(w *word) bool { return w.class == tense || w.is("be") || w.is("do") }
-	for i := 1; i < len(p.runs); i++ {
-		before, after := p.runs[i-1], p.runs[i]
-		if after.asked != before.asked+before.length+1 || after.stored != before.stored+before.length+1 {
-			continue
-		}
-		a, b := &p.asked.words[after.asked-1], &p.stored.words[after.stored-1]
+	for a, b := range p.substitutions {
 		if auxiliary(a) && auxiliary(b) && (a.class == tense || b.class == tense) {
 			return differ("tenses differ", p.asked.show(a), p.stored.show(b))
+		}
+	}
+	return ""
+}
+
+// rivalPrepositions give what follows them different roles: pay with a card, pay for a card.
+var rivalPrepositions = [][2]string{{"for", "with"}, {"for", "by"}, {"for", "from"}, {"about", "by"}}
+
+func differentPrepositions(p *pair) string {
+	for a, b := range p.substitutions {
+		if slices.Contains(rivalPrepositions, [2]string{a.text, b.text}) || slices.Contains(rivalPrepositions, [2]string{b.text, a.text}) {
+			return differ("words differ", p.asked.show(a), p.stored.show(b))
 		}
 	}
 	return ""

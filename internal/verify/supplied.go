@@ -168,7 +168,7 @@ func (q *Question) material() []*word {
 	words := q.all(func(*word) bool { return true })
 	frame := func(w *word) bool {
 		if w.class == courtesy { // "thank you" and "hello" are often the very thing to translate
-			return w.sense.name != "thanks" && w.sense.name != "hi"
+			return !slices.Contains([]string{"thanks", "thanks in advance", "hi", "quick question"}, w.sense.name)
 		}
 		return of(task, languageName, manner, particle, link, source, target)(w) || w.text == "word" || w.text == "phrase"
 	}
