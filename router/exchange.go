@@ -52,9 +52,10 @@ type exchange struct {
 	unsound        string // why its answer is not one to build on
 	body, rendered []byte // of the request, and of an answer from the cache
 
-	answered    *entry
-	d           Decision
-	began, last time.Time
+	answered *entry
+	d        Decision
+	began    time.Time
+	spent    time.Duration // in the stages so far
 }
 
 // origin is where a request over HTTP came from and is going.
@@ -81,26 +82,24 @@ func (x *exchange) recycle() {
 func (r *Router) newExchange(ctx context.Context) *exchange {
 	now := time.Now()
 	x := exchanges.Get().(*exchange)
-	x.router, x.set, x.ctx, x.began, x.last = r, r.settings.Load(), ctx, now, now
+	x.router, x.set, x.ctx, x.began = r, r.settings.Load(), ctx, now
 	x.opt, x.guest = optionsOf(ctx), access.IsGuest(ctx)
-	x.d.Time = r.cache.now()
+	if x.d.Time = now; r.ownClock {
+		x.d.Time = r.cache.now()
+	}
 	return x
 }
 
 // lap charges the time since the last lap to a stage, so that the stages add up to the total.
-func (x *exchange) lap(stage account.Stage) {
-	now := time.Now()
-	x.d.Stages[stage] += now.Sub(x.last)
-	x.last = now
-}
+func (x *exchange) lap(stage account.Stage) { x.spend(stage, time.Since(x.began)-x.spent) }
 
 // spend charges a time that was measured elsewhere, ahead of the next lap.
 func (x *exchange) spend(stage account.Stage, took time.Duration) {
 	x.d.Stages[stage] += took
-	x.last = x.last.Add(took)
+	x.spent += took
 }
 
-func (x *exchange) elapsed() time.Duration { return x.last.Sub(x.began) }
+func (x *exchange) elapsed() time.Duration { return x.spent }
 
 // note adds to the decision's reason.
 func (x *exchange) note(reason string) {

@@ -32,7 +32,9 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	case rep.stream != nil:
 		writeStream(w, req, rep)
 	default:
-		x.out["Content-Length"] = []string{strconv.Itoa(len(rep.body))}
+		if len(rep.body) > 2048 { // the server works out a shorter one's by itself
+			x.out["Content-Length"] = []string{strconv.Itoa(len(rep.body))}
+		}
 		w.WriteHeader(rep.status)
 		_, _ = w.Write(rep.body) // the caller has left
 		x.recycle()
@@ -131,8 +133,7 @@ func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *ht
 		return x.refuse(http.StatusBadRequest, "unreadable_body", err), nil
 	}
 	// The caller's upload is no part of the look-up, and would be there without Sooner.
-	x.began = time.Now()
-	x.last = x.began
+	x.began = x.began.Add(time.Since(x.began))
 	if rep = r.decide(x, body); rep.unread != nil {
 		x.d.Passed = true
 		x.note("not cached: " + rep.unread.Error())

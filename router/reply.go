@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,10 +41,10 @@ func (x *exchange) render(answer *wire.Answer, stored *entry) *reply {
 	} else {
 		x.rendered = x.dialect.AppendPlain(x.rendered[:0], answer, x.d.ID)
 	}
-	x.writeHeader(&x.d, nil)
-	x.out["Content-Type"] = []string{form}
+	set := x.writeHeader(&x.d, nil)
+	set.add("Content-Type", form)
 	if stored != nil {
-		x.out["Age"] = []string{strconv.Itoa(int(max(x.d.Time.Sub(stored.stamp.Stored), 0) / time.Second))}
+		set.add("Age", strconv.Itoa(int(max(x.d.Time.Sub(stored.stamp.Stored), 0)/time.Second)))
 	}
 	return &reply{status: http.StatusOK, body: x.rendered}
 }
@@ -65,28 +66,40 @@ func (x *exchange) errorBody(status int, code string, cause error) []byte {
 	return wire.Chat.AppendError(nil, status, code, "sooner: "+cause.Error())
 }
 
+// headerSet fills a header from one array of values.
+type headerSet struct {
+	header http.Header
+	values []string
+}
+
+func (s *headerSet) add(name, value string) {
+	s.values = append(s.values, value)
+	s.header[name] = slices.Clip(s.values[len(s.values)-1:])
+}
+
+// addAfter puts a value after an upstream's own.
+func (s *headerSet) addAfter(upstream http.Header, name, value string) {
+	if theirs := upstream[name]; theirs != nil {
+		value = strings.Join(theirs, ", ") + ", " + value
+	}
+	s.add(name, value)
+}
+
 // writeHeader sets the response's headers: the upstream's, if any, and the view of a decision.
-func (x *exchange) writeHeader(d *Decision, upstream http.Header) {
+func (x *exchange) writeHeader(d *Decision, upstream http.Header) headerSet {
 	maps.Copy(x.out, upstream)
-	// One array backs all the values.
-	values := make([]string, 0, 6)
-	set := func(name, value string) {
-		values = append(values, value)
-		x.out[name] = values[len(values)-1 : len(values) : len(values)]
-	}
-	after := func(name, value string) { // an upstream's own comes first
-		set(name, strings.Join(append(upstream[name][:len(upstream[name]):len(upstream[name])], value), ", "))
-	}
-	set("Sooner-Decision", string(d.Outcome))
-	set("Sooner-Id", d.ID)
-	set("Sooner-Reason", headerText(d.Reason))
+	set := headerSet{x.out, make([]string, 0, 8)}
+	set.add("Sooner-Decision", string(d.Outcome))
+	set.add("Sooner-Id", d.ID)
+	set.add("Sooner-Reason", headerText(d.Reason))
 	if d.Complexity != nil {
-		set("Sooner-Complexity", strconv.FormatFloat(*d.Complexity, 'f', 2, 64))
+		set.add("Sooner-Complexity", strconv.FormatFloat(*d.Complexity, 'f', 2, 64))
 	}
-	after("Server-Timing", serverTiming(&d.Stages))
+	set.addAfter(upstream, "Server-Timing", serverTiming(&d.Stages))
 	if d.Outcome != account.Refused {
-		after("Cache-Status", x.cacheStatus(d))
+		set.addAfter(upstream, "Cache-Status", x.cacheStatus(d))
 	}
+	return set
 }
 
 // cacheStatus follows RFC 9211.

@@ -49,6 +49,7 @@ type Router struct {
 	settings  atomic.Pointer[settings]
 	transport http.RoundTripper
 	log       *slog.Logger
+	ownClock  bool   // entries age by Config.Now
 	via       string // marks its upstream calls, so that it knows one that comes back
 
 	cache    cache
@@ -81,6 +82,7 @@ func New(c Config) (*Router, error) {
 		transport: c.Transport,
 		log:       cmp.Or(c.Logger, slog.Default()),
 		via:       "1.1 sooner-" + rand.Text()[:12],
+		ownClock:  c.Now != nil,
 		judging:   make(chan struct{}, maxAudits),
 		sweepSoon: make(chan struct{}, 1),
 	}

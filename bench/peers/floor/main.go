@@ -33,7 +33,7 @@ import (
 var (
 	size        = flag.Int("bytes", 1000, "size of a request")
 	connections = flag.Int("connections", 32, "callers at once")
-	requests    = flag.Int("requests", 8000, "in each round")
+	requests    = flag.Int("requests", 30000, "in each round")
 	rounds      = flag.Int("rounds", 7, "the median round counts")
 	role        = flag.String("role", "", "internal: the server that this process is")
 )
