@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	_ "github.com/sooner-llm/sooner/internal/testenv/seeded"
 	"github.com/sooner-llm/sooner/invalidate"
 	"pgregory.net/rapid"
 )

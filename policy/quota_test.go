@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sooner-llm/sooner/internal/testenv"
+	_ "github.com/sooner-llm/sooner/internal/testenv/seeded"
 	"pgregory.net/rapid"
 )
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -229,4 +230,26 @@ func TestAKeyWithoutAnUpstreamGoesNowhereElse(t *testing.T) {
 	g.client, g.url = &http.Client{Transport: g.Router}, strings.TrimSuffix(other.url, "/v1")
 	wantIn(t, fmt.Sprint(g.send(chat("hi")).err), "Config.Upstream")
 	g.wantCalls(0)
+}
+
+func FuzzControlHeaders(f *testing.F) {
+	names := []string{"Cache-Control", "Sooner-Ttl", "Sooner-Tags", "Sooner-Version", "Sooner-Tenant", "Sooner-Strictness", "Sooner-Label", "Sooner-Steps"}
+	for i, value := range []string{`max-age="99999999999", no-store`, "1e9d", "a,,\xff", "版本", "\x00", "OFF", "a b", "a;dur=NaN,;dur=1"} {
+		f.Add(uint8(i), value)
+	}
+	r, err := router.New(router.Config{Upstream: "http://provider.invalid/v1", Transport: inProcess{&sim.Provider{}}, Semantic: exactOnly})
+	if err != nil {
+		f.Fatal(err)
+	}
+	defer r.Close()
+	f.Fuzz(func(t *testing.T, name uint8, value string) {
+		req := httptest.NewRequest(http.MethodPost, "/v1/chat/completions", strings.NewReader(`{"model":"m","messages":[{"role":"user","content":"hi"}]}`))
+		req.Header.Set(names[int(name)%len(names)], value)
+		w := httptest.NewRecorder()
+		r.ServeHTTP(w, req)
+		unfit := strings.ContainsFunc(w.Header().Get("Sooner-Reason"), func(c rune) bool { return c < ' ' || c > '~' })
+		if unfit || w.Code != http.StatusOK && w.Code != http.StatusBadRequest && w.Code != http.StatusGatewayTimeout {
+			t.Errorf("%q: %d, %v", value, w.Code, w.Header())
+		}
+	})
 }

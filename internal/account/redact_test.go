@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	_ "github.com/sooner-llm/sooner/internal/testenv/seeded"
 	"github.com/sooner-llm/sooner/internal/verify"
 	"pgregory.net/rapid"
 )

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	_ "github.com/sooner-llm/sooner/internal/testenv/seeded"
 	"pgregory.net/rapid"
 )
 

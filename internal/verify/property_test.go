@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	_ "github.com/sooner-llm/sooner/internal/testenv/seeded"
 	"pgregory.net/rapid"
 
 	"github.com/sooner-llm/sooner/internal/encoder"
