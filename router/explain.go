@@ -14,13 +14,12 @@ import (
 // calling a model or changing anything. The decision has no id.
 func (r *Router) Explain(req *http.Request) (Decision, error) {
 	defer closeBody(req)
-	x := r.newExchange(req.Context())
-	x.home, x.path, x.out = x.set.home, belowV1(req.URL.Path), http.Header{}
+	var x *exchange
 	var err error
-	if req.URL.Host != "" {
-		if x, err = r.addressed(req); err != nil {
-			return Decision{}, err
-		}
+	if req.URL.Host == "" {
+		x = r.served(req, http.Header{})
+	} else if x, err = r.addressed(req); err != nil {
+		return Decision{}, err
 	}
 	x.dry, x.header, x.query, x.dialect = true, req.Header, req.URL.RawQuery, wire.ForPath(x.path)
 	body, err := x.readBody(req)

@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/sooner-llm/sooner/internal/hub"
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 	"github.com/sooner-llm/sooner/router"
 	"github.com/sooner-llm/sooner/semcache"
 )
@@ -184,14 +184,6 @@ func (h *hashed) Embed(ctx context.Context, text string) ([]float32, error) {
 	return vector, nil
 }
 
-func heap() int64 {
-	runtime.GC()
-	runtime.GC() // for the pools
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
-
 func TestChurnAndExpiryGiveMemoryBack(t *testing.T) {
 	const limit, capacity = 4 << 20, 50
 	upstream := httptest.NewServer(&sim.Provider{Reply: func(sim.Call) sim.Reply { return sim.Reply{Text: strings.Repeat("x", limit/capacity)} }})
@@ -206,7 +198,7 @@ func TestChurnAndExpiryGiveMemoryBack(t *testing.T) {
 		return err == nil && res.StatusCode == http.StatusOK
 	}
 	found("Where is parcel ", 0, nil)
-	baseline := heap()
+	baseline := testenv.HeapBytes()
 	for i := 1; i < 10*capacity; i++ {
 		found("Where is parcel ", i, nil)
 	}
@@ -220,7 +212,7 @@ func TestChurnAndExpiryGiveMemoryBack(t *testing.T) {
 		}
 	}
 	clear(g.decisions)
-	if grown := heap() - baseline; survivors != full.Entries || survivors < capacity*8/10 || full.MemoryBytes > limit || grown > 2*limit {
+	if grown := testenv.HeapBytes() - baseline; survivors != full.Entries || survivors < capacity*8/10 || full.MemoryBytes > limit || grown > 2*limit {
 		t.Fatalf("found %d of %d entries, in %d bytes by the books and %d on the heap", survivors, full.Entries, full.MemoryBytes, grown)
 	}
 
@@ -228,7 +220,7 @@ func TestChurnAndExpiryGiveMemoryBack(t *testing.T) {
 	g.ok(g.InvalidateTag("none")) // brings the sweep forward
 	g.eventually("the sweep", func() bool { return g.Stats().MemoryBytes == 0 })
 	g.decisions = map[string]router.Decision{}
-	if grown := heap() - baseline; grown > limit/4 { // the log of decisions stays
+	if grown := testenv.HeapBytes() - baseline; grown > limit/4 { // the log of decisions stays
 		t.Errorf("%d bytes are left on the heap", grown)
 	}
 }

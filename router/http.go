@@ -21,8 +21,7 @@ const maxBody = 100 << 20
 
 // ServeHTTP serves the provider's API under /v1/.
 func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	x := r.newExchange(req.Context())
-	x.home, x.path, x.out = x.set.home, belowV1(req.URL.Path), w.Header()
+	x := r.served(req, w.Header())
 	rep, onward := r.receive(x, req)
 	switch {
 	case onward != nil:
@@ -39,6 +38,12 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		_, _ = w.Write(rep.body) // the caller has left
 		x.recycle()
 	}
+}
+
+func (r *Router) served(req *http.Request, out http.Header) *exchange {
+	x := r.newExchange(req.Context())
+	x.home, x.path, x.out = x.set.home, belowV1(req.URL.Path), out
+	return x
 }
 
 func writeStream(w http.ResponseWriter, req *http.Request, rep *reply) {

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/sooner-llm/sooner/internal/testenv"
 	_ "github.com/sooner-llm/sooner/internal/testenv/seeded"
 	"pgregory.net/rapid"
 )
@@ -191,20 +191,12 @@ func FuzzUnmarshalVector(f *testing.F) {
 	})
 }
 
-func heapBytes() int {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.GC() // the second empties sync.Pool
-	runtime.ReadMemStats(&m)
-	return int(m.HeapAlloc)
-}
-
 func TestMemoryReturnsToItsBaseline(t *testing.T) {
 	const n = 6000
 	c := newCache(t, &custom{name: "mine"})
 	saved := embed(t, c, question).MarshalVector()
 	for _, perScope := range []int{1, 3, 100} {
-		base := heapBytes()
+		base := testenv.HeapBytes()
 		for v := range n {
 			var scope [32]byte
 			binary.BigEndian.PutUint32(scope[:], uint32(v/perScope))
@@ -212,11 +204,11 @@ func TestMemoryReturnsToItsBaseline(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		each := (heapBytes() - base) / n
+		each := (testenv.HeapBytes() - base) / n
 		for v := range n {
 			c.Remove(v)
 		}
-		left := heapBytes() - base
+		left := testenv.HeapBytes() - base
 		report := fmt.Sprintf("%d to a scope: %d bytes an entry, and %d left after removal", perScope, each, left)
 		if t.Log(report); each > 750 || left > 32<<10 {
 			t.Fail()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/sooner-llm/sooner/internal/testenv"
 	_ "github.com/sooner-llm/sooner/internal/testenv/seeded"
 	"pgregory.net/rapid"
 )
@@ -240,14 +241,6 @@ func TestSearchesRunBesideChanges(t *testing.T) {
 	wg.Wait()
 }
 
-func heapBytes() int {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.GC() // the second empties sync.Pool
-	runtime.ReadMemStats(&m)
-	return int(m.HeapAlloc)
-}
-
 func TestMemoryFollowsTheSize(t *testing.T) {
 	const dim, n = 384, 2048
 	f := newFixture(t, dim)
@@ -255,7 +248,7 @@ func TestMemoryFollowsTheSize(t *testing.T) {
 	for i := range vectors {
 		vectors[i] = f.draw()
 	}
-	base := heapBytes()
+	base := testenv.HeapBytes()
 	x := Index[int]{graph: newGraph[int](dim)}
 	for i, v := range vectors {
 		entries[i] = x.Add(v, i)
@@ -265,7 +258,7 @@ func TestMemoryFollowsTheSize(t *testing.T) {
 			x.Remove(entries[i])
 			entries[i] = nil
 		}
-		if used := heapBytes() - base; used > 700*size+32<<10 {
+		if used := testenv.HeapBytes() - base; used > 700*size+32<<10 {
 			t.Errorf("%d entries take %d bytes", size, used)
 		}
 	}

@@ -37,3 +37,12 @@ func Data(tb testing.TB, name string) string {
 	}
 	return path
 }
+
+// HeapBytes returns the size of what is live on the heap.
+func HeapBytes() int {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.GC() // the second empties sync.Pool
+	runtime.ReadMemStats(&m)
+	return int(m.HeapAlloc)
+}

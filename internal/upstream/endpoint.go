@@ -58,13 +58,6 @@ func (e *Endpoint) Name() string { return e.name }
 // Load returns the number of calls running or queued.
 func (e *Endpoint) Load() int { return e.slots.load() }
 
-// Healthy reports false while the circuit of every model that the endpoint
-// has been called for is open.
-func (e *Endpoint) Healthy() bool {
-	models := e.models.Values()
-	return len(models) == 0 || slices.ContainsFunc(models, func(m *model) bool { return !m.circuit.open() })
-}
-
 // Serves reports false while the circuit of one model is open.
 func (e *Endpoint) Serves(model string) bool {
 	m, known := e.models.Peek(modelKey(model))

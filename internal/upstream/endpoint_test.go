@@ -34,15 +34,15 @@ func TestCircuitOpensAndRecovers(t *testing.T) {
 		outcome(t.Context(), p)
 	}
 	_, err := Call(t.Context(), p)
-	if failure := wantError(t, err, 503, "circuit_open"); failure.RetryAfter == 0 || s.Count() != tripAfter || s.Healthy() {
-		t.Errorf("%+v after %d calls, healthy %t", failure, s.Count(), s.Healthy())
+	if failure := wantError(t, err, 503, "circuit_open"); failure.RetryAfter == 0 || s.Count() != tripAfter || s.Serves("m") {
+		t.Errorf("%+v after %d calls, serves %t", failure, s.Count(), s.Serves("m"))
 	}
 
 	sibling := s.target("sibling", false)
 	sibling.LastResort = true
 	both := p
 	both.Targets = []Target{p.Targets[0], sibling}
-	if res := mustCall(t, both); res.Status != 200 || len(res.Attempts) != 1 || !s.Healthy() {
+	if res := mustCall(t, both); res.Status != 200 || len(res.Attempts) != 1 || !s.Serves("sibling") {
 		t.Errorf("the other model gave %d after %+v", res.Status, res.Attempts)
 	}
 
