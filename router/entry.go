@@ -70,6 +70,7 @@ func (e *entry) worth() float64 {
 // record is an entry on disk, under its key: this as one line of JSON, then the answer's body. The
 // store's format version covers it. Times and durations are nanoseconds.
 type record struct {
+	API        wire.API       `json:"api,omitzero"`
 	Scope      prefix.Key     `json:"scope"`
 	ID         uint64         `json:"id"`
 	Epoch      uint64         `json:"epoch"`
@@ -94,7 +95,7 @@ type record struct {
 func (e *entry) marshal(vector []byte) ([]byte, error) {
 	s := &e.stamp
 	line, err := json.Marshal(record{
-		Scope: e.scope, ID: s.ID, Epoch: s.Epoch, Tags: s.Tags, Versions: s.Versions,
+		API: e.answer.API, Scope: e.scope, ID: s.ID, Epoch: s.Epoch, Tags: s.Tags, Versions: s.Versions,
 		Asked: e.asked.UnixNano(), Stored: s.Stored.UnixNano(), TTL: int64(s.TTL), Grace: int64(e.grace),
 		Question: e.question, Reuse: e.reuse, Vector: vector,
 		Model: e.model, Tier: e.tier, Tokens: e.tokens, Estimated: e.estimated, Cost: e.cost,
@@ -112,7 +113,7 @@ func unmarshalEntry(key, data []byte) (*entry, error) {
 	if err := json.Unmarshal(line, &r); err != nil {
 		return nil, err
 	}
-	answer, err := wire.Chat.ReadAnswer(body)
+	answer, err := wire.ReadStored(r.API, body)
 	if err != nil {
 		return nil, err
 	}

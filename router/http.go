@@ -126,6 +126,8 @@ func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *ht
 		return x.refuse(http.StatusLoopDetected, "loop", errors.New("its upstream is Sooner itself: check --upstream and OPENAI_BASE_URL")), nil
 	case strings.Contains(x.path+"/", "/../"):
 		return x.refuse(http.StatusBadRequest, "invalid_path", errors.New("the path leaves the upstream's base URL")), nil
+	case req.Method == http.MethodPost && strings.HasSuffix(x.path, "/embeddings"):
+		return r.embeddings(x, req)
 	case x.dialect == nil:
 		x.note("this endpoint is not cached")
 		return nil, req

@@ -130,6 +130,7 @@ type Usage struct {
 // Answer is a whole response, which serves plain and streamed callers alike.
 // It is immutable, and only this package can make one.
 type Answer struct {
+	API       API
 	Body      []byte // the plain form, compacted: what is stored
 	Model     string
 	Usage     Usage
