@@ -53,6 +53,8 @@ type Config struct {
 	CacheVaried bool `toml:"cache_varied"`
 	// IgnoreHeaders are request headers that cannot change an answer, beside the usual tracing ones.
 	IgnoreHeaders []string `toml:"ignore_headers"`
+	// MarkPrefixes adds a provider's cache markers after the part of a prompt that has been seen to repeat.
+	MarkPrefixes bool `toml:"mark_prefixes"`
 	// Shadow sends everything upstream, and only reports what the caches would have served.
 	Shadow bool `toml:"shadow"`
 
