@@ -1,24 +1,26 @@
-// Package sim is a simulated OpenAI-compatible provider, for the demo, the
-// bench tool and tests.
+// Package sim is a simulated provider of OpenAI's and Anthropic's APIs, for the
+// demo, the bench tool and tests.
 //
 // It shares no code with package wire, so that a misreading of the protocol
 // in one shows up against the other.
 package sim
 
 import (
-	"context"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// Provider serves Chat Completions and GET /v1/models. Its zero value works,
-// and it remembers nothing of a call but its totals.
+// Provider serves Chat Completions, Responses, Messages, embeddings and the
+// list of models. Its zero value works. It remembers its totals, and the
+// responses that it was asked to store.
 type Provider struct {
 	// Reply decides each call's answer, and may run concurrently. When it is
 	// nil, or its Reply has no text, reasoning, tool calls or finish reason,
@@ -26,6 +28,7 @@ type Provider struct {
 	Reply func(Call) Reply
 
 	calls, input, output atomic.Int64
+	stored               sync.Map // by storedKey: a *storedResponse, or true for one of its items
 }
 
 // Call is one request to the provider.
@@ -37,14 +40,18 @@ type Call struct {
 	Model    string
 	Question string // the text of the last user message
 	Stream   bool
+	Inputs   []string // what is to be embedded; a token array as compact JSON
 }
 
 // Reply scripts the answer to a Call.
 type Reply struct {
 	Text, Reasoning string
 	ToolCalls       []ToolCall
-	Finish          string // "stop" or "tool_calls" unless set
-	CachedTokens    int
+	// Finish is "stop" or "tool_calls" unless set. Those two, "length" and
+	// "content_filter" are put in each API's own words.
+	Finish string
+	// Of the input tokens, so many were read from the prefix cache, and written to it.
+	CachedTokens, CacheWriteTokens int
 
 	// FirstToken is the wait before the first generated delta, and PerToken
 	// before each later one. A plain reply waits for their sum.
@@ -52,8 +59,8 @@ type Reply struct {
 	// Gate, when set, holds a stream after its first generated delta, and any
 	// other reply before its headers, until it is closed.
 	Gate <-chan struct{}
-	// Cut drops the connection half-way.
-	Cut bool
+	// Cut drops the connection half-way. Unfinished ends a stream there cleanly.
+	Cut, Unfinished bool
 
 	Status int // 200 unless set; any other gets an error body
 	Header http.Header
@@ -62,6 +69,31 @@ type Reply struct {
 
 // ToolCall is a function call in a Reply.
 type ToolCall struct{ ID, Name, Arguments string }
+
+func (r Reply) finish() string {
+	if len(r.ToolCalls) > 0 {
+		return cmp.Or(r.Finish, "tool_calls")
+	}
+	return cmp.Or(r.Finish, "stop")
+}
+
+// tokens returns how many are generated.
+func (r Reply) tokens() int {
+	size := len(r.Reasoning) + len(r.Text)
+	for _, c := range r.ToolCalls {
+		size += len(c.Name) + len(c.Arguments)
+	}
+	return tokens(size)
+}
+
+// deltas returns in how many pieces they are generated.
+func (r Reply) deltas() int {
+	n := len(words(r.Reasoning)) + len(words(r.Text))
+	for _, c := range r.ToolCalls {
+		n += 1 + len(words(c.Arguments))
+	}
+	return n
+}
 
 // Count returns the number of calls so far. Listing models is not a call.
 func (p *Provider) Count() int { return int(p.calls.Load()) }
@@ -72,8 +104,61 @@ func (p *Provider) Billed() (input, output int) {
 	return int(p.input.Load()), int(p.output.Load())
 }
 
-// ServeHTTP answers one request. Paths other than Chat Completions get 404,
-// unless Reply gives them a Raw body or a Status.
+// A request is a body in the shape of one API, and knows how that API answers.
+type request interface {
+	describe(*Call)
+	// read notes the question and the input tokens, and refuses what the real API would.
+	read(*exchange) *refusal
+	whole(*exchange) any
+	failure(*refusal) any
+}
+
+// A generator is a request for an answer that a model writes, and can stream.
+type generator interface{ events(*exchange) []event }
+
+// common holds the fields that every API has.
+type common struct {
+	Model  string `json:"model"`
+	Stream bool   `json:"stream"`
+}
+
+func (c common) describe(call *Call) { call.Model, call.Stream = c.Model, c.Stream }
+
+type refusal struct {
+	status        int
+	code, message string
+}
+
+func refuse(status int, format string, args ...any) *refusal {
+	return &refusal{status: status, message: "simulated: " + fmt.Sprintf(format, args...)}
+}
+
+func requestAt(method, path string) request {
+	switch {
+	case strings.HasSuffix(path, "/chat/completions"):
+		return new(chat)
+	case strings.HasSuffix(path, "/responses"):
+		return new(responses)
+	case strings.HasSuffix(path, "/messages"):
+		return new(messages)
+	case strings.HasSuffix(path, "/embeddings"):
+		return new(embeddings)
+	case strings.Contains(path, "/responses/") && method == http.MethodGet:
+		return new(retrieval)
+	}
+	return new(unknown)
+}
+
+// unknown is a request to a path that is not served. Its script still learns what a chat body asks.
+type unknown struct{ chat }
+
+func (r *unknown) read(x *exchange) *refusal {
+	r.chat.read(x)
+	return refuse(http.StatusNotFound, "Not Found")
+}
+
+// ServeHTTP answers one request. Other paths get 404, and a request that the real API would refuse
+// gets its error, unless Reply gives them a Raw body or a Status.
 func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/models") {
@@ -84,148 +169,54 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // the caller left
 	}
-	var req request
-	malformed := json.Unmarshal(body, &req) != nil || len(req.Messages) == 0
-	call := Call{
-		N: int(p.calls.Add(1)), Path: r.URL.Path, Header: r.Header, Body: body,
-		Model: req.Model, Question: req.question(), Stream: req.Stream,
+	x := &exchange{provider: p, ctx: r.Context(), w: w, call: Call{N: int(p.calls.Add(1)), Path: r.URL.Path, Header: r.Header, Body: body}}
+	req := requestAt(r.Method, r.URL.Path)
+	err = json.Unmarshal(body, req)
+	req.describe(&x.call)
+	refused := req.read(x)
+	if refused == nil && err != nil && len(body) > 0 {
+		refused = refuse(http.StatusBadRequest, "%v", err)
 	}
-	var reply Reply
 	if p.Reply != nil {
-		reply = p.Reply(call)
+		x.reply = p.Reply(x.call)
 	}
-	if reply.Status == 0 {
-		switch {
-		case reply.Raw != "":
-			reply.Status = http.StatusOK
-		case !strings.HasSuffix(call.Path, "/chat/completions"):
-			reply.Status = http.StatusNotFound
-		case malformed:
-			reply.Status = http.StatusBadRequest
-		default:
-			reply.Status = http.StatusOK
-		}
-	}
-	if call.Stream && reply.Status == http.StatusOK {
-		w.Header().Set("Content-Type", "text/event-stream")
-	}
-	maps.Copy(w.Header(), reply.Header)
+	x.answer(req, refused)
+}
 
-	x := exchange{provider: p, ctx: r.Context(), w: w, call: call, reply: reply, input: req.tokens()}
+func (x *exchange) answer(req request, refused *refusal) {
+	r := &x.reply
 	switch {
-	case reply.Raw != "":
-		x.send([]byte(reply.Raw), reply.FirstToken)
-	case reply.Status != http.StatusOK:
-		x.send(errorBody(reply.Status), reply.FirstToken)
-	case call.Stream:
-		x.stream(req.StreamOptions.IncludeUsage)
+	case r.Status != 0 && r.Status != http.StatusOK:
+		refused = refuse(r.Status, "%s", http.StatusText(r.Status))
+	case r.Raw != "":
+		refused = nil
+	}
+	r.Status = http.StatusOK
+	if refused != nil {
+		r.Status = refused.status
+	} else if x.call.Stream {
+		x.w.Header().Set("Content-Type", "text/event-stream")
+	}
+	maps.Copy(x.w.Header(), r.Header)
+
+	writer, generates := req.(generator)
+	if !generates {
+		r.Text, r.Reasoning, r.ToolCalls = "", "", nil
+	} else if r.Text == "" && r.Reasoning == "" && len(r.ToolCalls) == 0 && r.Finish == "" {
+		r.Text = fmt.Sprintf("Simulated answer %d from %s to: %s", x.call.N, x.call.Model, x.call.Question)
+	}
+	switch {
+	case r.Raw != "":
+		x.send([]byte(r.Raw), r.FirstToken)
+	case refused != nil:
+		x.send(encode(req.failure(refused)), r.FirstToken)
+	case generates && x.call.Stream:
+		x.stream(writer.events(x))
 	default:
-		x.plain()
+		x.plain(req.whole(x))
 	}
 }
 
 const modelList = `{"object":"list","data":[` +
 	`{"id":"sim-small","object":"model","created":0,"owned_by":"sim"},` +
 	`{"id":"sim-large","object":"model","created":0,"owned_by":"sim"}]}`
-
-// exchange is one call being answered.
-type exchange struct {
-	provider *Provider
-	ctx      context.Context
-	w        http.ResponseWriter
-	call     Call
-	reply    Reply
-	input    int
-}
-
-func (x *exchange) plain() {
-	whole := x.message()
-	body := x.envelope("chat.completion", choice{Message: &whole, Finish: x.finish()})
-	body.Usage = x.usage(whole)
-	x.provider.input.Add(int64(x.input))
-	x.provider.output.Add(int64(body.Usage.Output))
-	wait := x.reply.FirstToken
-	if x.reply.PerToken > 0 {
-		wait += x.reply.PerToken * time.Duration(max(len(whole.deltas())-1, 0))
-	}
-	x.send(encode(body), wait)
-}
-
-// send writes a body that is not generated piece by piece.
-func (x *exchange) send(body []byte, wait time.Duration) {
-	if !x.sleep(wait) || !x.passGate() {
-		return
-	}
-	x.w.WriteHeader(x.reply.Status)
-	if x.reply.Cut {
-		_, _ = x.w.Write(body[:len(body)/2])
-		x.cut()
-	}
-	_, _ = x.w.Write(body)
-}
-
-func (x *exchange) stream(withUsage bool) {
-	const kind = "chat.completion.chunk"
-	whole := x.message()
-	deltas := whole.deltas()
-	if x.reply.Cut {
-		deltas = deltas[:(len(deltas)+1)/2]
-	}
-	x.provider.input.Add(int64(x.input))
-	x.event(encode(x.envelope(kind, choice{Delta: &message{Role: "assistant", Content: new("")}})))
-	wait, sent := x.reply.FirstToken, 0
-	for i, d := range deltas {
-		if !x.sleep(wait) {
-			return
-		}
-		x.provider.output.Add(int64(tokens(sent+d.size()) - tokens(sent)))
-		wait, sent = x.reply.PerToken, sent+d.size()
-		x.event(encode(x.envelope(kind, choice{Delta: &d})))
-		if i == 0 && !x.passGate() {
-			return
-		}
-	}
-	if x.reply.Cut {
-		x.cut()
-	}
-	x.event(encode(x.envelope(kind, choice{Delta: &message{}, Finish: x.finish()})))
-	if withUsage {
-		last := x.envelope(kind)
-		last.Usage = x.usage(whole)
-		x.event(encode(last))
-	}
-	x.event([]byte("[DONE]"))
-}
-
-// event ignores write errors, which also cancel the context that sleep checks.
-func (x *exchange) event(data []byte) {
-	_, _ = fmt.Fprintf(x.w, "data: %s\n\n", data)
-	_ = http.NewResponseController(x.w).Flush()
-}
-
-func (x *exchange) cut() {
-	_ = http.NewResponseController(x.w).Flush()
-	panic(http.ErrAbortHandler)
-}
-
-// sleep reports whether the caller is still there after d.
-func (x *exchange) sleep(d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-x.ctx.Done():
-		}
-	}
-	return x.ctx.Err() == nil
-}
-
-// passGate reports whether the caller is still there once the gate is open.
-func (x *exchange) passGate() bool {
-	if x.reply.Gate != nil {
-		select {
-		case <-x.reply.Gate:
-		case <-x.ctx.Done():
-		}
-	}
-	return x.ctx.Err() == nil
-}
