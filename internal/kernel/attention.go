@@ -77,16 +77,22 @@ func transpose(out []float32, m matrix) {
 }
 
 // multiply sets out to a times b. Both out and b are one strip wide, with rows the given steps apart.
-//
-//go:norace
 func (s Set) multiply(out []float32, outStep int, a matrix, b []float32, bStep int) {
 	_ = out[(a.rows-1)*outStep+strip-1]
 	_ = a.data[(a.rows-1)*a.rowStep+(a.cols-1)*a.colStep]
 	_ = b[(a.cols-1)*bStep+strip-1]
-	if s != Portable {
+	switch s {
+	case Portable:
+		multiplyPortable(out, outStep, a, b, bStep)
+	case VNNI:
+		multiplyVNNI(&out[0], outStep, &a.data[0], a.rows, a.cols, a.rowStep, a.colStep, &b[0], bStep)
+	default:
 		multiplyVector(&out[0], outStep, &a.data[0], a.rows, a.cols, a.rowStep, a.colStep, &b[0], bStep)
-		return
 	}
+}
+
+//go:norace
+func multiplyPortable(out []float32, outStep int, a matrix, b []float32, bStep int) {
 	for i := range a.rows {
 		var sums [strip]float32
 		for j := range a.cols {
@@ -100,13 +106,19 @@ func (s Set) multiply(out []float32, outStep int, a matrix, b []float32, bStep i
 }
 
 // softmax replaces each column of a strip with the softmax of scale times that column.
-//
-//go:norace
 func (s Set) softmax(x []float32, scale float32) {
-	if s != Portable {
+	switch s {
+	case Portable:
+		softmaxPortable(x, scale)
+	case VNNI:
+		softmaxVNNI(x, scale*math.Log2E)
+	default:
 		softmaxVector(x, scale*math.Log2E)
-		return
 	}
+}
+
+//go:norace
+func softmaxPortable(x []float32, scale float32) {
 	for c := range strip {
 		top, sum := x[c], float32(0)
 		for i := c; i < len(x); i += strip {

@@ -19,13 +19,20 @@ func DotFloat(a, b []float32) float32 { return active.dotFloat(a, b) }
 // dot product of row i of a and row j of b, where n is the number of rows in b.
 func DotPairs(a, b []float32, dim int, out []float32) { active.dotPairs(a, b, dim, out) }
 
-//go:norace
 func (s Set) dotMany(query, vectors []int8, out []int32) {
 	vectors = vectors[: len(query)*len(out) : len(vectors)]
-	if s != Portable {
+	switch {
+	case s == Portable:
+		dotManyPortable(query, vectors, out)
+	case s == VNNI && len(query)%64 == 0:
+		dotManyVNNI(query, vectors, out)
+	default:
 		dotManyVector(query, vectors, out)
-		return
 	}
+}
+
+//go:norace
+func dotManyPortable(query, vectors []int8, out []int32) {
 	for r := range out {
 		var sum int32
 		for i, v := range vectors[r*len(query):][:len(query)] {

@@ -20,7 +20,7 @@ type Set string
 
 // The instruction sets, by the names that SOONER_KERNEL takes.
 const (
-	VNNI     Set = "vnni" // AVX-512 VNNI for Linear, AVX2 for the rest
+	VNNI     Set = "vnni" // AVX-512 with VNNI
 	AVX2     Set = "avx2"
 	NEON     Set = "neon" // with the dot-product extension
 	Portable Set = "portable"

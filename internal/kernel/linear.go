@@ -46,12 +46,19 @@ func (s Set) LinearGELU(out, x *Activations, w, next Weights, scratch *Scratch) 
 	}
 }
 
-//go:norace
 func (s Set) gelu(x []float32) {
-	if s != Portable {
+	switch s {
+	case Portable:
+		geluPortable(x)
+	case VNNI:
+		geluVNNI(x)
+	default:
 		geluVector(x)
-		return
 	}
+}
+
+//go:norace
+func geluPortable(x []float32) {
 	for i, v := range x {
 		x[i] = v / 2 * float32(1+math.Erf(float64(v)/math.Sqrt2))
 	}

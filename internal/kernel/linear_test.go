@@ -136,7 +136,7 @@ func TestLinearIsExact(t *testing.T) {
 	})
 }
 
-// Linear is all that separates these two sets, so what is measured on one holds for the other.
+// These two sets give the same bits, so what is measured on one holds for the other.
 func TestVNNIEqualsAVX2(t *testing.T) {
 	if !slices.Contains(Available(), VNNI) {
 		t.Skip("no AVX-512 VNNI; testdata/emulate-vnni.sh runs this test without it")
@@ -145,13 +145,19 @@ func TestVNNIEqualsAVX2(t *testing.T) {
 	for _, size := range [][2]int{{384, 1152}, {384, 1536}, {1536, 384}} {
 		inputs, outputs := size[0], size[1]
 		w := pack(awkward(r, outputs, inputs), normal(r, outputs, 1))
-		for _, rows := range []int{1, 2, 3, 4, 5, 6, 17, 128} {
-			var a Activations
-			AVX2.Quantize(&a, awkward(r, rows, inputs), w)
-			got, want := make([]float32, rows*outputs), make([]float32, rows*outputs)
-			VNNI.Linear(got, outputs, &a, w)
-			AVX2.Linear(want, outputs, &a, w)
-			if !slices.Equal(got, want) {
+		for _, rows := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 17, 128} {
+			x, h := awkward(r, rows, inputs), Heads{Count: 4, Dim: 32, Tokens: rows, Stride: outputs}
+			run := func(s Set) []float32 {
+				var a Activations
+				product, attended := make([]float32, rows*outputs), make([]float32, rows*h.Count*h.Dim)
+				s.Quantize(&a, x, w)
+				s.Linear(product, outputs, &a, w)
+				s.Attention(attended, product, h, new(Scratch))
+				curved := slices.Clone(product)
+				s.gelu(curved)
+				return slices.Concat(product, attended, curved)
+			}
+			if !slices.Equal(run(VNNI), run(AVX2)) {
 				t.Errorf("results differ for %d rows of %d inputs", rows, inputs)
 			}
 		}

@@ -54,14 +54,20 @@ func (s Set) Quantize(a *Activations, x []float32, w Weights) {
 }
 
 // quantize fills out from runs of x that start step floats apart, each multiplied by gains.
-//
-//go:norace
 func (s Set) quantize(out []block, x []float32, step int, gains []float32) {
 	_, _ = x[(len(out)-1)*step+BlockLen-1], gains[BlockLen-1]
-	if s != Portable {
+	switch s {
+	case Portable:
+		quantizePortable(out, x, step, gains)
+	case VNNI:
+		quantizeVNNI(&out[0], len(out), &x[0], step, &gains[0])
+	default:
 		quantizeVector(&out[0], len(out), &x[0], step, &gains[0])
-		return
 	}
+}
+
+//go:norace
+func quantizePortable(out []block, x []float32, step int, gains []float32) {
 	for r := range out {
 		x, b := [BlockLen]float32(x[r*step:]), &out[r]
 		for i := range x {

@@ -36,8 +36,10 @@ func (s Set) sample() []float32 {
 	attended := make([]float32, rows*head)
 	s.Attention(attended, x, Heads{Count: 1, Dim: head, Tokens: rows, Stride: 3 * head}, new(Scratch))
 
-	var dot [1]int32
-	s.dotMany(a.blocks[0].values[1:], a.blocks[1].values[1:], dot[:])
-	dots := []float32{float32(dot[0]), s.dotFloat(x[:width-1], x[:width-1])}
+	var dot [2]int32
+	for i := range dot {
+		s.dotMany(a.blocks[0].values[i:], a.blocks[1].values[i:], dot[i:i+1])
+	}
+	dots := []float32{float32(dot[0]), float32(dot[1]), s.dotFloat(x[:width-1], x[:width-1])}
 	return slices.Concat(product, curved, normed, attended, dots)
 }

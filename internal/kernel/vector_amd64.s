@@ -17,11 +17,11 @@ TEXT ·dotManyVector(SB), NOSPLIT, $0-72
 	JG      row_done
 
 row:
-	VPXOR Y1, Y1, Y1
-	XORL  R8, R8
-	LEAQ  -128(CX), R9
-	CMPQ  R8, R9
-	JG    by128_done
+	VXORPS Y1, Y1, Y1
+	XORL   R8, R8
+	LEAQ   -128(CX), R9
+	CMPQ   R8, R9
+	JG     by128_done
 
 by128:
 	VMOVDQU    (AX)(R8*1), Y2
@@ -109,22 +109,113 @@ DATA x00010001<>+0(SB)/8, $0x0001000100010001
 DATA x00010001<>+8(SB)/8, $0x0001000100010001
 DATA x00010001<>+16(SB)/8, $0x0001000100010001
 DATA x00010001<>+24(SB)/8, $0x0001000100010001
-GLOBL x00010001<>(SB), RODATA|NOPTR, $32
+DATA x00010001<>+32(SB)/8, $0x0001000100010001
+DATA x00010001<>+40(SB)/8, $0x0001000100010001
+DATA x00010001<>+48(SB)/8, $0x0001000100010001
+DATA x00010001<>+56(SB)/8, $0x0001000100010001
+GLOBL x00010001<>(SB), RODATA|NOPTR, $64
+
+// func dotManyVNNI(query []int8, vectors []int8, out []int32)
+// Requires: AVX, AVX2, AVX512F, AVX512VNNI
+TEXT ·dotManyVNNI(SB), NOSPLIT, $0-72
+	MOVQ    query_base+0(FP), AX
+	MOVQ    query_len+8(FP), CX
+	MOVQ    vectors_base+24(FP), DX
+	MOVQ    out_base+48(FP), BX
+	MOVQ    out_len+56(FP), SI
+	XORL    DI, DI
+	VMOVUPS x80808080<>+0(SB), Z0
+	VPXORD  Z1, Z1, Z1
+	LEAQ    -64(CX), R8
+	CMPQ    DI, R8
+	JG      excess_done
+
+excess:
+	VPDPBUSD (AX)(DI*1), Z0, Z1
+	ADDQ     $0x00000040, DI
+	CMPQ     DI, R8
+	JLE      excess
+
+excess_done:
+	XORL DI, DI
+	LEAQ -1(SI), SI
+	CMPQ DI, SI
+	JG   row_done
+
+row:
+	XORL   R8, R8
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	LEAQ   -128(CX), R9
+	CMPQ   R8, R9
+	JG     by128_done
+
+by128:
+	VPXORD   (DX)(R8*1), Z0, Z4
+	VPDPBUSD (AX)(R8*1), Z4, Z2
+	VPXORD   64(DX)(R8*1), Z0, Z4
+	VPDPBUSD 64(AX)(R8*1), Z4, Z3
+	ADDQ     $0x00000080, R8
+	CMPQ     R8, R9
+	JLE      by128
+
+by128_done:
+	LEAQ -64(CX), R9
+	CMPQ R8, R9
+	JG   by64_done
+
+by64:
+	VPXORD   (DX)(R8*1), Z0, Z4
+	VPDPBUSD (AX)(R8*1), Z4, Z2
+	ADDQ     $0x00000040, R8
+	CMPQ     R8, R9
+	JLE      by64
+
+by64_done:
+	VPADDD        Z3, Z2, Z2
+	VPSUBD        Z1, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y4
+	VPADDD        Y2, Y4, Y4
+	VPERM2F128    $0x01, Y4, Y4, Y5
+	VPADDD        Y5, Y4, Y4
+	VPSHUFD       $0x4e, Y4, Y5
+	VPADDD        Y5, Y4, Y4
+	VPSHUFD       $0xb1, Y4, Y5
+	VPADDD        Y5, Y4, Y4
+	VMOVD         X4, (BX)(DI*4)
+	ADDQ          CX, DX
+	ADDQ          $0x00000001, DI
+	CMPQ          DI, SI
+	JLE           row
+
+row_done:
+	VZEROUPPER
+	RET
+
+DATA x80808080<>+0(SB)/8, $0x8080808080808080
+DATA x80808080<>+8(SB)/8, $0x8080808080808080
+DATA x80808080<>+16(SB)/8, $0x8080808080808080
+DATA x80808080<>+24(SB)/8, $0x8080808080808080
+DATA x80808080<>+32(SB)/8, $0x8080808080808080
+DATA x80808080<>+40(SB)/8, $0x8080808080808080
+DATA x80808080<>+48(SB)/8, $0x8080808080808080
+DATA x80808080<>+56(SB)/8, $0x8080808080808080
+GLOBL x80808080<>(SB), RODATA|NOPTR, $64
 
 // func dotFloatVector(a []float32, b []float32) float32
 // Requires: AVX, AVX2, FMA3, SSE
 TEXT ·dotFloatVector(SB), NOSPLIT, $0-52
-	MOVQ  a_base+0(FP), AX
-	MOVQ  a_len+8(FP), CX
-	MOVQ  b_base+24(FP), DX
-	VPXOR Y0, Y0, Y0
-	VPXOR Y1, Y1, Y1
-	VPXOR Y2, Y2, Y2
-	VPXOR Y3, Y3, Y3
-	XORL  BX, BX
-	LEAQ  -32(CX), SI
-	CMPQ  BX, SI
-	JG    by32_done
+	MOVQ   a_base+0(FP), AX
+	MOVQ   a_len+8(FP), CX
+	MOVQ   b_base+24(FP), DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	XORL   BX, BX
+	LEAQ   -32(CX), SI
+	CMPQ   BX, SI
+	JG     by32_done
 
 by32:
 	VMOVUPS     (AX)(BX*4), Y4
@@ -177,6 +268,144 @@ by1_done:
 	VZEROUPPER
 	RET
 
+// func addNormVector(x []float32, y *float32, gain *float32, bias *float32, epsilon float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·addNormVector(SB), NOSPLIT, $0-52
+	VBROADCASTSS epsilon+48(FP), Y0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         x_len+8(FP), CX
+	MOVQ         y+24(FP), DX
+	MOVQ         gain+32(FP), BX
+	MOVQ         bias+40(FP), SI
+	VXORPS       Y1, Y1, Y1
+	VCVTSI2SSQ   CX, X1, X1
+	VBROADCASTSS X1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	XORL         DI, DI
+	LEAQ         -32(CX), R8
+	CMPQ         DI, R8
+	JG           mean_done
+
+mean:
+	VMOVUPS (AX)(DI*4), Y6
+	VADDPS  (DX)(DI*4), Y6, Y6
+	VADDPS  Y6, Y2, Y2
+	VMOVUPS Y6, (AX)(DI*4)
+	VMOVUPS 32(AX)(DI*4), Y6
+	VADDPS  32(DX)(DI*4), Y6, Y6
+	VADDPS  Y6, Y3, Y3
+	VMOVUPS Y6, 32(AX)(DI*4)
+	VMOVUPS 64(AX)(DI*4), Y6
+	VADDPS  64(DX)(DI*4), Y6, Y6
+	VADDPS  Y6, Y4, Y4
+	VMOVUPS Y6, 64(AX)(DI*4)
+	VMOVUPS 96(AX)(DI*4), Y6
+	VADDPS  96(DX)(DI*4), Y6, Y6
+	VADDPS  Y6, Y5, Y5
+	VMOVUPS Y6, 96(AX)(DI*4)
+	ADDQ    $0x00000020, DI
+	CMPQ    DI, R8
+	JLE     mean
+
+mean_done:
+	VADDPS     Y3, Y2, Y2
+	VADDPS     Y5, Y4, Y4
+	VADDPS     Y4, Y2, Y2
+	VPERM2F128 $0x01, Y2, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $0x4e, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VPSHUFD    $0xb1, Y2, Y3
+	VADDPS     Y3, Y2, Y2
+	VDIVPS     Y1, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	XORL       DX, DX
+	LEAQ       -32(CX), DI
+	CMPQ       DX, DI
+	JG         variance_done
+
+variance:
+	VMOVUPS     (AX)(DX*4), Y7
+	VSUBPS      Y2, Y7, Y7
+	VFMADD231PS Y7, Y7, Y3
+	VMOVUPS     Y7, (AX)(DX*4)
+	VMOVUPS     32(AX)(DX*4), Y7
+	VSUBPS      Y2, Y7, Y7
+	VFMADD231PS Y7, Y7, Y4
+	VMOVUPS     Y7, 32(AX)(DX*4)
+	VMOVUPS     64(AX)(DX*4), Y7
+	VSUBPS      Y2, Y7, Y7
+	VFMADD231PS Y7, Y7, Y5
+	VMOVUPS     Y7, 64(AX)(DX*4)
+	VMOVUPS     96(AX)(DX*4), Y7
+	VSUBPS      Y2, Y7, Y7
+	VFMADD231PS Y7, Y7, Y6
+	VMOVUPS     Y7, 96(AX)(DX*4)
+	ADDQ        $0x00000020, DX
+	CMPQ        DX, DI
+	JLE         variance
+
+variance_done:
+	VADDPS     Y4, Y3, Y3
+	VADDPS     Y6, Y5, Y5
+	VADDPS     Y5, Y3, Y3
+	VPERM2F128 $0x01, Y3, Y3, Y2
+	VADDPS     Y2, Y3, Y3
+	VPSHUFD    $0x4e, Y3, Y2
+	VADDPS     Y2, Y3, Y3
+	VPSHUFD    $0xb1, Y3, Y2
+	VADDPS     Y2, Y3, Y3
+	VDIVPS     Y1, Y3, Y3
+	VADDPS     Y0, Y3, Y3
+	VSQRTPS    Y3, Y3
+	VMOVUPS    x3f800000<>+0(SB), Y0
+	VDIVPS     Y3, Y0, Y0
+	XORL       DX, DX
+	LEAQ       -32(CX), CX
+	CMPQ       DX, CX
+	JG         scale_done
+
+scale:
+	VMOVUPS     (SI)(DX*4), Y2
+	VMULPS      (AX)(DX*4), Y0, Y1
+	VFMADD231PS (BX)(DX*4), Y1, Y2
+	VMOVUPS     Y2, (AX)(DX*4)
+	VMOVUPS     32(SI)(DX*4), Y2
+	VMULPS      32(AX)(DX*4), Y0, Y1
+	VFMADD231PS 32(BX)(DX*4), Y1, Y2
+	VMOVUPS     Y2, 32(AX)(DX*4)
+	VMOVUPS     64(SI)(DX*4), Y2
+	VMULPS      64(AX)(DX*4), Y0, Y1
+	VFMADD231PS 64(BX)(DX*4), Y1, Y2
+	VMOVUPS     Y2, 64(AX)(DX*4)
+	VMOVUPS     96(SI)(DX*4), Y2
+	VMULPS      96(AX)(DX*4), Y0, Y1
+	VFMADD231PS 96(BX)(DX*4), Y1, Y2
+	VMOVUPS     Y2, 96(AX)(DX*4)
+	ADDQ        $0x00000020, DX
+	CMPQ        DX, CX
+	JLE         scale
+
+scale_done:
+	VZEROUPPER
+	RET
+
+DATA x3f800000<>+0(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+8(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+16(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+24(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+32(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+40(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+48(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+56(SB)/8, $0x3f8000003f800000
+GLOBL x3f800000<>(SB), RODATA|NOPTR, $64
+
 // func quantizeVector(out *byte, rows int, x *float32, step int, gains *float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·quantizeVector(SB), NOSPLIT, $0-40
@@ -188,9 +417,9 @@ TEXT ·quantizeVector(SB), NOSPLIT, $0-40
 	MOVQ rows+8(FP), SI
 
 scale:
-	VPXOR       Y0, Y0, Y0
-	VPXOR       Y1, Y1, Y1
-	VPXOR       Y2, Y2, Y2
+	VXORPS      Y0, Y0, Y0
+	VXORPS      Y1, Y1, Y1
+	VXORPS      Y2, Y2, Y2
 	VMOVUPS     (DX), Y4
 	VMULPS      (AX), Y4, Y4
 	VMOVUPS     32(DX), Y5
@@ -240,10 +469,10 @@ scale:
 	VADDPS      Y3, Y4, Y4
 	VMAXPS      Y4, Y0, Y0
 	VADDPS      Y2, Y1, Y1
-	VPERM2F128  $0x01, Y1, Y1, Y3
-	VADDPS      Y3, Y1, Y1
-	VPSHUFD     $0xb1, Y1, Y3
-	VADDPS      Y3, Y1, Y1
+	VPERM2F128  $0x01, Y1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
+	VPSHUFD     $0xb1, Y1, Y2
+	VADDPS      Y2, Y1, Y1
 	VSQRTPS     Y1, Y1
 	VMULPS      x3bb81703<>+0(SB), Y1, Y1
 	VMULPS      x3c010204<>+0(SB), Y0, Y0
@@ -271,8 +500,8 @@ round:
 	VBROADCASTSS 64(CX), Y0
 	VDIVPS       Y0, Y1, Y1
 	VMOVUPS      x01010101<>+0(SB), Y2
-	VPXOR        Y3, Y3, Y3
-	VPMOVZXBD    unpacked<>+0(SB), Y0
+	VXORPS       Y3, Y3, Y3
+	VPMOVZXBD    unpackedVector<>+0(SB), Y0
 	VMOVUPS      (DX), Y4
 	VMULPS       (AX), Y4, Y4
 	VMULPS       Y4, Y1, Y4
@@ -293,7 +522,7 @@ round:
 	VPACKSSDW    Y7, Y6, Y6
 	VPACKSSWB    Y6, Y4, Y4
 	VPERMD       Y4, Y0, Y5
-	VMOVDQU      Y5, (CX)
+	VMOVUPS      Y5, (CX)
 	VPMADDUBSW   Y4, Y2, Y4
 	VPADDW       Y4, Y3, Y3
 	VMOVUPS      128(DX), Y4
@@ -316,7 +545,7 @@ round:
 	VPACKSSDW    Y1, Y6, Y6
 	VPACKSSWB    Y6, Y4, Y4
 	VPERMD       Y4, Y0, Y5
-	VMOVDQU      Y5, 32(CX)
+	VMOVUPS      Y5, 32(CX)
 	VPMADDUBSW   Y4, Y2, Y4
 	VPADDW       Y4, Y3, Y3
 	VPERM2F128   $0x01, Y3, Y3, Y0
@@ -340,46 +569,71 @@ DATA x7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
 DATA x7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
 DATA x7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
 DATA x7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL x7fffffff<>(SB), RODATA|NOPTR, $32
+DATA x7fffffff<>+32(SB)/8, $0x7fffffff7fffffff
+DATA x7fffffff<>+40(SB)/8, $0x7fffffff7fffffff
+DATA x7fffffff<>+48(SB)/8, $0x7fffffff7fffffff
+DATA x7fffffff<>+56(SB)/8, $0x7fffffff7fffffff
+GLOBL x7fffffff<>(SB), RODATA|NOPTR, $64
 
 DATA x3bb81703<>+0(SB)/8, $0x3bb817033bb81703
 DATA x3bb81703<>+8(SB)/8, $0x3bb817033bb81703
 DATA x3bb81703<>+16(SB)/8, $0x3bb817033bb81703
 DATA x3bb81703<>+24(SB)/8, $0x3bb817033bb81703
-GLOBL x3bb81703<>(SB), RODATA|NOPTR, $32
+DATA x3bb81703<>+32(SB)/8, $0x3bb817033bb81703
+DATA x3bb81703<>+40(SB)/8, $0x3bb817033bb81703
+DATA x3bb81703<>+48(SB)/8, $0x3bb817033bb81703
+DATA x3bb81703<>+56(SB)/8, $0x3bb817033bb81703
+GLOBL x3bb81703<>(SB), RODATA|NOPTR, $64
 
 DATA x3c010204<>+0(SB)/8, $0x3c0102043c010204
 DATA x3c010204<>+8(SB)/8, $0x3c0102043c010204
 DATA x3c010204<>+16(SB)/8, $0x3c0102043c010204
 DATA x3c010204<>+24(SB)/8, $0x3c0102043c010204
-GLOBL x3c010204<>(SB), RODATA|NOPTR, $32
+DATA x3c010204<>+32(SB)/8, $0x3c0102043c010204
+DATA x3c010204<>+40(SB)/8, $0x3c0102043c010204
+DATA x3c010204<>+48(SB)/8, $0x3c0102043c010204
+DATA x3c010204<>+56(SB)/8, $0x3c0102043c010204
+GLOBL x3c010204<>(SB), RODATA|NOPTR, $64
 
 DATA x2b8cbccc<>+0(SB)/8, $0x2b8cbccc2b8cbccc
 DATA x2b8cbccc<>+8(SB)/8, $0x2b8cbccc2b8cbccc
 DATA x2b8cbccc<>+16(SB)/8, $0x2b8cbccc2b8cbccc
 DATA x2b8cbccc<>+24(SB)/8, $0x2b8cbccc2b8cbccc
-GLOBL x2b8cbccc<>(SB), RODATA|NOPTR, $32
-
-DATA x3f800000<>+0(SB)/8, $0x3f8000003f800000
-DATA x3f800000<>+8(SB)/8, $0x3f8000003f800000
-DATA x3f800000<>+16(SB)/8, $0x3f8000003f800000
-DATA x3f800000<>+24(SB)/8, $0x3f8000003f800000
-GLOBL x3f800000<>(SB), RODATA|NOPTR, $32
+DATA x2b8cbccc<>+32(SB)/8, $0x2b8cbccc2b8cbccc
+DATA x2b8cbccc<>+40(SB)/8, $0x2b8cbccc2b8cbccc
+DATA x2b8cbccc<>+48(SB)/8, $0x2b8cbccc2b8cbccc
+DATA x2b8cbccc<>+56(SB)/8, $0x2b8cbccc2b8cbccc
+GLOBL x2b8cbccc<>(SB), RODATA|NOPTR, $64
 
 DATA x01010101<>+0(SB)/8, $0x0101010101010101
 DATA x01010101<>+8(SB)/8, $0x0101010101010101
 DATA x01010101<>+16(SB)/8, $0x0101010101010101
 DATA x01010101<>+24(SB)/8, $0x0101010101010101
-GLOBL x01010101<>(SB), RODATA|NOPTR, $32
+DATA x01010101<>+32(SB)/8, $0x0101010101010101
+DATA x01010101<>+40(SB)/8, $0x0101010101010101
+DATA x01010101<>+48(SB)/8, $0x0101010101010101
+DATA x01010101<>+56(SB)/8, $0x0101010101010101
+GLOBL x01010101<>(SB), RODATA|NOPTR, $64
 
-DATA unpacked<>+0(SB)/8, $0x0703060205010400
-GLOBL unpacked<>(SB), RODATA|NOPTR, $8
+DATA unpackedVector<>+0(SB)/1, $0x00
+DATA unpackedVector<>+1(SB)/1, $0x04
+DATA unpackedVector<>+2(SB)/1, $0x01
+DATA unpackedVector<>+3(SB)/1, $0x05
+DATA unpackedVector<>+4(SB)/1, $0x02
+DATA unpackedVector<>+5(SB)/1, $0x06
+DATA unpackedVector<>+6(SB)/1, $0x03
+DATA unpackedVector<>+7(SB)/1, $0x07
+GLOBL unpackedVector<>(SB), RODATA|NOPTR, $8
 
 DATA xff80ff80<>+0(SB)/8, $0xff80ff80ff80ff80
 DATA xff80ff80<>+8(SB)/8, $0xff80ff80ff80ff80
 DATA xff80ff80<>+16(SB)/8, $0xff80ff80ff80ff80
 DATA xff80ff80<>+24(SB)/8, $0xff80ff80ff80ff80
-GLOBL xff80ff80<>(SB), RODATA|NOPTR, $32
+DATA xff80ff80<>+32(SB)/8, $0xff80ff80ff80ff80
+DATA xff80ff80<>+40(SB)/8, $0xff80ff80ff80ff80
+DATA xff80ff80<>+48(SB)/8, $0xff80ff80ff80ff80
+DATA xff80ff80<>+56(SB)/8, $0xff80ff80ff80ff80
+GLOBL xff80ff80<>(SB), RODATA|NOPTR, $64
 
 // func linearVector(out *float32, stride int, x *byte, rows int, blocks int, panel *byte, pace int)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -400,8 +654,12 @@ TEXT ·linearVector(SB), $416-56
 	LEAQ   (R9)(R8*1), R9
 
 rows6:
-	CMPQ    BX, $0x06
-	JL      below6
+	CMPQ BX, $0x06
+	JE   fits6
+	CMPQ BX, $0x0a
+	JL   below6
+
+fits6:
 	MOVQ    panel+40(FP), R8
 	MOVQ    DX, R11
 	VPXOR   X0, X0, X0
@@ -685,8 +943,12 @@ quarter6:
 
 below6:
 rows5:
-	CMPQ    BX, $0x05
-	JL      below5
+	CMPQ BX, $0x05
+	JE   fits5
+	CMPQ BX, $0x09
+	JL   below5
+
+fits5:
 	MOVQ    panel+40(FP), R8
 	MOVQ    DX, R11
 	VPXOR   X0, X0, X0
@@ -930,8 +1192,12 @@ quarter5:
 
 below5:
 rows4:
-	CMPQ    BX, $0x04
-	JL      below4
+	CMPQ BX, $0x04
+	JE   fits4
+	CMPQ BX, $0x07
+	JL   below4
+
+fits4:
 	MOVQ    panel+40(FP), R8
 	MOVQ    DX, R11
 	VPXOR   X0, X0, X0
@@ -1135,8 +1401,12 @@ quarter4:
 
 below4:
 rows3:
-	CMPQ    BX, $0x03
-	JL      below3
+	CMPQ BX, $0x03
+	JE   fits3
+	CMPQ BX, $0x05
+	JL   below3
+
+fits3:
 	MOVQ    panel+40(FP), R8
 	MOVQ    DX, R11
 	VPXOR   X0, X0, X0
@@ -1300,8 +1570,12 @@ quarter3:
 
 below3:
 rows2:
-	CMPQ    BX, $0x02
-	JL      below2
+	CMPQ BX, $0x02
+	JE   fits2
+	CMPQ BX, $0x03
+	JL   below2
+
+fits2:
 	MOVQ    panel+40(FP), R8
 	MOVQ    DX, R11
 	VPXOR   X0, X0, X0
@@ -1425,8 +1699,12 @@ quarter2:
 
 below2:
 rows1:
-	CMPQ    BX, $0x01
-	JL      below1
+	CMPQ BX, $0x01
+	JE   fits1
+	CMPQ BX, $0x01
+	JL   below1
+
+fits1:
 	MOVQ    panel+40(FP), R8
 	MOVQ    DX, R11
 	VPXOR   X0, X0, X0
@@ -1512,6 +1790,832 @@ below1:
 	VZEROUPPER
 	RET
 
+// func geluVector(x []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·geluVector(SB), NOSPLIT, $0-24
+	MOVQ    x_base+0(FP), AX
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS x7fffffff<>+0(SB), Y1
+	VMOVUPS x40800000<>+0(SB), Y2
+	MOVQ    x_len+8(FP), CX
+	XORL    DX, DX
+	LEAQ    -32(CX), CX
+	CMPQ    DX, CX
+	JG      loop_done
+
+loop:
+	VANDPS      (AX)(DX*4), Y1, Y3
+	VPMINSD     Y2, Y3, Y3
+	VANDPS      32(AX)(DX*4), Y1, Y4
+	VPMINSD     Y2, Y4, Y4
+	VANDPS      64(AX)(DX*4), Y1, Y5
+	VPMINSD     Y2, Y5, Y5
+	VANDPS      96(AX)(DX*4), Y1, Y6
+	VPMINSD     Y2, Y6, Y6
+	VMOVUPS     xb8702caf<>+0(SB), Y7
+	VMOVUPS     xb8702caf<>+0(SB), Y8
+	VMOVUPS     xb8702caf<>+0(SB), Y9
+	VMOVUPS     xb8702caf<>+0(SB), Y10
+	VMOVUPS     x3acf80b4<>+0(SB), Y11
+	VFMADD213PS Y11, Y3, Y7
+	VFMADD213PS Y11, Y4, Y8
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VMOVUPS     xbc84f11e<>+0(SB), Y11
+	VFMADD213PS Y11, Y3, Y7
+	VFMADD213PS Y11, Y4, Y8
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VMOVUPS     x3da355d6<>+0(SB), Y11
+	VFMADD213PS Y11, Y3, Y7
+	VFMADD213PS Y11, Y4, Y8
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VMOVUPS     xbe3c0b55<>+0(SB), Y11
+	VFMADD213PS Y11, Y3, Y7
+	VFMADD213PS Y11, Y4, Y8
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VMOVUPS     x3db881b7<>+0(SB), Y11
+	VFMADD213PS Y11, Y3, Y7
+	VFMADD213PS Y11, Y4, Y8
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VMOVUPS     x3ebb0536<>+0(SB), Y11
+	VFMADD213PS Y11, Y3, Y7
+	VFMADD213PS Y11, Y4, Y8
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VMOVUPS     xbefd8da7<>+0(SB), Y11
+	VFMADD213PS Y11, Y3, Y7
+	VFMADD213PS Y11, Y4, Y8
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VMOVUPS     xb8e8e613<>+0(SB), Y11
+	VFMADD213PS Y11, Y3, Y7
+	VFMADD213PS Y11, Y4, Y8
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VPMAXSD     (AX)(DX*4), Y0, Y3
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, (AX)(DX*4)
+	VPMAXSD     32(AX)(DX*4), Y0, Y4
+	VADDPS      Y4, Y8, Y8
+	VMOVUPS     Y8, 32(AX)(DX*4)
+	VPMAXSD     64(AX)(DX*4), Y0, Y5
+	VADDPS      Y5, Y9, Y9
+	VMOVUPS     Y9, 64(AX)(DX*4)
+	VPMAXSD     96(AX)(DX*4), Y0, Y6
+	VADDPS      Y6, Y10, Y10
+	VMOVUPS     Y10, 96(AX)(DX*4)
+	ADDQ        $0x00000020, DX
+	CMPQ        DX, CX
+	JLE         loop
+
+loop_done:
+	VZEROUPPER
+	RET
+
+DATA x40800000<>+0(SB)/8, $0x4080000040800000
+DATA x40800000<>+8(SB)/8, $0x4080000040800000
+DATA x40800000<>+16(SB)/8, $0x4080000040800000
+DATA x40800000<>+24(SB)/8, $0x4080000040800000
+DATA x40800000<>+32(SB)/8, $0x4080000040800000
+DATA x40800000<>+40(SB)/8, $0x4080000040800000
+DATA x40800000<>+48(SB)/8, $0x4080000040800000
+DATA x40800000<>+56(SB)/8, $0x4080000040800000
+GLOBL x40800000<>(SB), RODATA|NOPTR, $64
+
+DATA xb8702caf<>+0(SB)/8, $0xb8702cafb8702caf
+DATA xb8702caf<>+8(SB)/8, $0xb8702cafb8702caf
+DATA xb8702caf<>+16(SB)/8, $0xb8702cafb8702caf
+DATA xb8702caf<>+24(SB)/8, $0xb8702cafb8702caf
+DATA xb8702caf<>+32(SB)/8, $0xb8702cafb8702caf
+DATA xb8702caf<>+40(SB)/8, $0xb8702cafb8702caf
+DATA xb8702caf<>+48(SB)/8, $0xb8702cafb8702caf
+DATA xb8702caf<>+56(SB)/8, $0xb8702cafb8702caf
+GLOBL xb8702caf<>(SB), RODATA|NOPTR, $64
+
+DATA x3acf80b4<>+0(SB)/8, $0x3acf80b43acf80b4
+DATA x3acf80b4<>+8(SB)/8, $0x3acf80b43acf80b4
+DATA x3acf80b4<>+16(SB)/8, $0x3acf80b43acf80b4
+DATA x3acf80b4<>+24(SB)/8, $0x3acf80b43acf80b4
+DATA x3acf80b4<>+32(SB)/8, $0x3acf80b43acf80b4
+DATA x3acf80b4<>+40(SB)/8, $0x3acf80b43acf80b4
+DATA x3acf80b4<>+48(SB)/8, $0x3acf80b43acf80b4
+DATA x3acf80b4<>+56(SB)/8, $0x3acf80b43acf80b4
+GLOBL x3acf80b4<>(SB), RODATA|NOPTR, $64
+
+DATA xbc84f11e<>+0(SB)/8, $0xbc84f11ebc84f11e
+DATA xbc84f11e<>+8(SB)/8, $0xbc84f11ebc84f11e
+DATA xbc84f11e<>+16(SB)/8, $0xbc84f11ebc84f11e
+DATA xbc84f11e<>+24(SB)/8, $0xbc84f11ebc84f11e
+DATA xbc84f11e<>+32(SB)/8, $0xbc84f11ebc84f11e
+DATA xbc84f11e<>+40(SB)/8, $0xbc84f11ebc84f11e
+DATA xbc84f11e<>+48(SB)/8, $0xbc84f11ebc84f11e
+DATA xbc84f11e<>+56(SB)/8, $0xbc84f11ebc84f11e
+GLOBL xbc84f11e<>(SB), RODATA|NOPTR, $64
+
+DATA x3da355d6<>+0(SB)/8, $0x3da355d63da355d6
+DATA x3da355d6<>+8(SB)/8, $0x3da355d63da355d6
+DATA x3da355d6<>+16(SB)/8, $0x3da355d63da355d6
+DATA x3da355d6<>+24(SB)/8, $0x3da355d63da355d6
+DATA x3da355d6<>+32(SB)/8, $0x3da355d63da355d6
+DATA x3da355d6<>+40(SB)/8, $0x3da355d63da355d6
+DATA x3da355d6<>+48(SB)/8, $0x3da355d63da355d6
+DATA x3da355d6<>+56(SB)/8, $0x3da355d63da355d6
+GLOBL x3da355d6<>(SB), RODATA|NOPTR, $64
+
+DATA xbe3c0b55<>+0(SB)/8, $0xbe3c0b55be3c0b55
+DATA xbe3c0b55<>+8(SB)/8, $0xbe3c0b55be3c0b55
+DATA xbe3c0b55<>+16(SB)/8, $0xbe3c0b55be3c0b55
+DATA xbe3c0b55<>+24(SB)/8, $0xbe3c0b55be3c0b55
+DATA xbe3c0b55<>+32(SB)/8, $0xbe3c0b55be3c0b55
+DATA xbe3c0b55<>+40(SB)/8, $0xbe3c0b55be3c0b55
+DATA xbe3c0b55<>+48(SB)/8, $0xbe3c0b55be3c0b55
+DATA xbe3c0b55<>+56(SB)/8, $0xbe3c0b55be3c0b55
+GLOBL xbe3c0b55<>(SB), RODATA|NOPTR, $64
+
+DATA x3db881b7<>+0(SB)/8, $0x3db881b73db881b7
+DATA x3db881b7<>+8(SB)/8, $0x3db881b73db881b7
+DATA x3db881b7<>+16(SB)/8, $0x3db881b73db881b7
+DATA x3db881b7<>+24(SB)/8, $0x3db881b73db881b7
+DATA x3db881b7<>+32(SB)/8, $0x3db881b73db881b7
+DATA x3db881b7<>+40(SB)/8, $0x3db881b73db881b7
+DATA x3db881b7<>+48(SB)/8, $0x3db881b73db881b7
+DATA x3db881b7<>+56(SB)/8, $0x3db881b73db881b7
+GLOBL x3db881b7<>(SB), RODATA|NOPTR, $64
+
+DATA x3ebb0536<>+0(SB)/8, $0x3ebb05363ebb0536
+DATA x3ebb0536<>+8(SB)/8, $0x3ebb05363ebb0536
+DATA x3ebb0536<>+16(SB)/8, $0x3ebb05363ebb0536
+DATA x3ebb0536<>+24(SB)/8, $0x3ebb05363ebb0536
+DATA x3ebb0536<>+32(SB)/8, $0x3ebb05363ebb0536
+DATA x3ebb0536<>+40(SB)/8, $0x3ebb05363ebb0536
+DATA x3ebb0536<>+48(SB)/8, $0x3ebb05363ebb0536
+DATA x3ebb0536<>+56(SB)/8, $0x3ebb05363ebb0536
+GLOBL x3ebb0536<>(SB), RODATA|NOPTR, $64
+
+DATA xbefd8da7<>+0(SB)/8, $0xbefd8da7befd8da7
+DATA xbefd8da7<>+8(SB)/8, $0xbefd8da7befd8da7
+DATA xbefd8da7<>+16(SB)/8, $0xbefd8da7befd8da7
+DATA xbefd8da7<>+24(SB)/8, $0xbefd8da7befd8da7
+DATA xbefd8da7<>+32(SB)/8, $0xbefd8da7befd8da7
+DATA xbefd8da7<>+40(SB)/8, $0xbefd8da7befd8da7
+DATA xbefd8da7<>+48(SB)/8, $0xbefd8da7befd8da7
+DATA xbefd8da7<>+56(SB)/8, $0xbefd8da7befd8da7
+GLOBL xbefd8da7<>(SB), RODATA|NOPTR, $64
+
+DATA xb8e8e613<>+0(SB)/8, $0xb8e8e613b8e8e613
+DATA xb8e8e613<>+8(SB)/8, $0xb8e8e613b8e8e613
+DATA xb8e8e613<>+16(SB)/8, $0xb8e8e613b8e8e613
+DATA xb8e8e613<>+24(SB)/8, $0xb8e8e613b8e8e613
+DATA xb8e8e613<>+32(SB)/8, $0xb8e8e613b8e8e613
+DATA xb8e8e613<>+40(SB)/8, $0xb8e8e613b8e8e613
+DATA xb8e8e613<>+48(SB)/8, $0xb8e8e613b8e8e613
+DATA xb8e8e613<>+56(SB)/8, $0xb8e8e613b8e8e613
+GLOBL xb8e8e613<>(SB), RODATA|NOPTR, $64
+
+// func multiplyVector(out *float32, outStep int, a *float32, rows int, cols int, rowStep int, colStep int, b *float32, bStep int)
+// Requires: AVX, FMA3
+TEXT ·multiplyVector(SB), NOSPLIT, $0-72
+	MOVQ out+0(FP), AX
+	MOVQ outStep+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ a+16(FP), DX
+	MOVQ rowStep+40(FP), BX
+	SHLQ $0x02, BX
+	MOVQ colStep+48(FP), SI
+	SHLQ $0x02, SI
+	MOVQ bStep+64(FP), DI
+	SHLQ $0x02, DI
+	MOVQ rows+24(FP), R8
+
+rows6:
+	CMPQ R8, $0x06
+	JE   fits6
+	CMPQ R8, $0x0a
+	JL   below6
+
+fits6:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	MOVQ   R10, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   cols+32(FP), R12
+
+column6:
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R10)(BX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(BX*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R11), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R11)(BX*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS (R11)(BX*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, R9
+	DECQ         R12
+	JNZ          column6
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y6, (AX)
+	VMOVUPS      Y7, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y8, (AX)
+	VMOVUPS      Y9, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y10, (AX)
+	VMOVUPS      Y11, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	SUBQ         $0x06, R8
+	JMP          rows6
+
+below6:
+rows5:
+	CMPQ R8, $0x05
+	JE   fits5
+	CMPQ R8, $0x09
+	JL   below5
+
+fits5:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	MOVQ   R10, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	MOVQ   cols+32(FP), R12
+
+column5:
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VBROADCASTSS (R10), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS (R10)(BX*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS (R10)(BX*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS (R11), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS (R11)(BX*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, R9
+	DECQ         R12
+	JNZ          column5
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y6, (AX)
+	VMOVUPS      Y7, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y8, (AX)
+	VMOVUPS      Y9, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	SUBQ         $0x05, R8
+	JMP          rows5
+
+below5:
+rows4:
+	CMPQ R8, $0x04
+	JE   fits4
+	CMPQ R8, $0x07
+	JL   below4
+
+fits4:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	MOVQ   R10, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   cols+32(FP), R12
+
+column4:
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VBROADCASTSS (R10), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS (R10)(BX*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS (R10)(BX*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS (R11), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         DI, R9
+	DECQ         R12
+	JNZ          column4
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y6, (AX)
+	VMOVUPS      Y7, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	SUBQ         $0x04, R8
+	JMP          rows4
+
+below4:
+rows3:
+	CMPQ R8, $0x03
+	JE   fits3
+	CMPQ R8, $0x05
+	JL   below3
+
+fits3:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   cols+32(FP), R11
+
+column3:
+	VMOVUPS      (R9), Y6
+	VMOVUPS      32(R9), Y7
+	VBROADCASTSS (R10), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS (R10)(BX*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS (R10)(BX*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	ADDQ         SI, R10
+	ADDQ         DI, R9
+	DECQ         R11
+	JNZ          column3
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y4, (AX)
+	VMOVUPS      Y5, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	SUBQ         $0x03, R8
+	JMP          rows3
+
+below3:
+rows2:
+	CMPQ R8, $0x02
+	JE   fits2
+	CMPQ R8, $0x03
+	JL   below2
+
+fits2:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   cols+32(FP), R11
+
+column2:
+	VMOVUPS      (R9), Y4
+	VMOVUPS      32(R9), Y5
+	VBROADCASTSS (R10), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (R10)(BX*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         SI, R10
+	ADDQ         DI, R9
+	DECQ         R11
+	JNZ          column2
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	SUBQ         $0x02, R8
+	JMP          rows2
+
+below2:
+rows1:
+	CMPQ R8, $0x01
+	JE   fits1
+	CMPQ R8, $0x01
+	JL   below1
+
+fits1:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   cols+32(FP), R11
+
+column1:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R10), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	ADDQ         SI, R10
+	ADDQ         DI, R9
+	DECQ         R11
+	JNZ          column1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	SUBQ         $0x01, R8
+	JMP          rows1
+
+below1:
+	VZEROUPPER
+	RET
+
+// func softmaxVector(x []float32, scale float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·softmaxVector(SB), NOSPLIT, $0-28
+	VBROADCASTSS scale+24(FP), Y0
+	MOVQ         x_base+0(FP), AX
+	MOVQ         x_len+8(FP), CX
+	VMOVUPS      (AX), Y1
+	VMOVUPS      32(AX), Y2
+	XORL         DX, DX
+	LEAQ         -16(CX), BX
+	CMPQ         DX, BX
+	JG           top_done
+
+top:
+	VMAXPS (AX)(DX*4), Y1, Y1
+	VMAXPS 32(AX)(DX*4), Y2, Y2
+	ADDQ   $0x00000010, DX
+	CMPQ   DX, BX
+	JLE    top
+
+top_done:
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	XORL   DX, DX
+	LEAQ   -16(CX), BX
+	CMPQ   DX, BX
+	JG     exp_done
+
+exp:
+	VMOVUPS     (AX)(DX*4), Y5
+	VSUBPS      Y1, Y5, Y5
+	VMULPS      Y0, Y5, Y5
+	VMAXPS      xc2800000<>+0(SB), Y5, Y5
+	VCVTPS2DQ   Y5, Y7
+	VCVTDQ2PS   Y7, Y6
+	VSUBPS      Y6, Y5, Y5
+	VPSLLD      $0x17, Y7, Y7
+	VMOVUPS     32(AX)(DX*4), Y6
+	VSUBPS      Y2, Y6, Y6
+	VMULPS      Y0, Y6, Y6
+	VMAXPS      xc2800000<>+0(SB), Y6, Y6
+	VCVTPS2DQ   Y6, Y8
+	VCVTDQ2PS   Y8, Y9
+	VSUBPS      Y9, Y6, Y6
+	VPSLLD      $0x17, Y8, Y8
+	VMOVUPS     x3c1ccbfa<>+0(SB), Y9
+	VMOVUPS     x3c1ccbfa<>+0(SB), Y10
+	VMOVUPS     x3d650a35<>+0(SB), Y11
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VMOVUPS     x3e76036e<>+0(SB), Y11
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VMOVUPS     x3f31706e<>+0(SB), Y11
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VMOVUPS     x3f7ffff4<>+0(SB), Y11
+	VFMADD213PS Y11, Y5, Y9
+	VFMADD213PS Y11, Y6, Y10
+	VPADDD      Y7, Y9, Y9
+	VADDPS      Y9, Y3, Y3
+	VMOVUPS     Y9, (AX)(DX*4)
+	VPADDD      Y8, Y10, Y10
+	VADDPS      Y10, Y4, Y4
+	VMOVUPS     Y10, 32(AX)(DX*4)
+	ADDQ        $0x00000010, DX
+	CMPQ        DX, BX
+	JLE         exp
+
+exp_done:
+	VMOVUPS x3f800000<>+0(SB), Y0
+	VDIVPS  Y3, Y0, Y3
+	VMOVUPS x3f800000<>+0(SB), Y0
+	VDIVPS  Y4, Y0, Y4
+	XORL    DX, DX
+	LEAQ    -16(CX), CX
+	CMPQ    DX, CX
+	JG      divide_done
+
+divide:
+	VMULPS  (AX)(DX*4), Y3, Y0
+	VMOVUPS Y0, (AX)(DX*4)
+	VMULPS  32(AX)(DX*4), Y4, Y0
+	VMOVUPS Y0, 32(AX)(DX*4)
+	ADDQ    $0x00000010, DX
+	CMPQ    DX, CX
+	JLE     divide
+
+divide_done:
+	VZEROUPPER
+	RET
+
+DATA xc2800000<>+0(SB)/8, $0xc2800000c2800000
+DATA xc2800000<>+8(SB)/8, $0xc2800000c2800000
+DATA xc2800000<>+16(SB)/8, $0xc2800000c2800000
+DATA xc2800000<>+24(SB)/8, $0xc2800000c2800000
+DATA xc2800000<>+32(SB)/8, $0xc2800000c2800000
+DATA xc2800000<>+40(SB)/8, $0xc2800000c2800000
+DATA xc2800000<>+48(SB)/8, $0xc2800000c2800000
+DATA xc2800000<>+56(SB)/8, $0xc2800000c2800000
+GLOBL xc2800000<>(SB), RODATA|NOPTR, $64
+
+DATA x3c1ccbfa<>+0(SB)/8, $0x3c1ccbfa3c1ccbfa
+DATA x3c1ccbfa<>+8(SB)/8, $0x3c1ccbfa3c1ccbfa
+DATA x3c1ccbfa<>+16(SB)/8, $0x3c1ccbfa3c1ccbfa
+DATA x3c1ccbfa<>+24(SB)/8, $0x3c1ccbfa3c1ccbfa
+DATA x3c1ccbfa<>+32(SB)/8, $0x3c1ccbfa3c1ccbfa
+DATA x3c1ccbfa<>+40(SB)/8, $0x3c1ccbfa3c1ccbfa
+DATA x3c1ccbfa<>+48(SB)/8, $0x3c1ccbfa3c1ccbfa
+DATA x3c1ccbfa<>+56(SB)/8, $0x3c1ccbfa3c1ccbfa
+GLOBL x3c1ccbfa<>(SB), RODATA|NOPTR, $64
+
+DATA x3d650a35<>+0(SB)/8, $0x3d650a353d650a35
+DATA x3d650a35<>+8(SB)/8, $0x3d650a353d650a35
+DATA x3d650a35<>+16(SB)/8, $0x3d650a353d650a35
+DATA x3d650a35<>+24(SB)/8, $0x3d650a353d650a35
+DATA x3d650a35<>+32(SB)/8, $0x3d650a353d650a35
+DATA x3d650a35<>+40(SB)/8, $0x3d650a353d650a35
+DATA x3d650a35<>+48(SB)/8, $0x3d650a353d650a35
+DATA x3d650a35<>+56(SB)/8, $0x3d650a353d650a35
+GLOBL x3d650a35<>(SB), RODATA|NOPTR, $64
+
+DATA x3e76036e<>+0(SB)/8, $0x3e76036e3e76036e
+DATA x3e76036e<>+8(SB)/8, $0x3e76036e3e76036e
+DATA x3e76036e<>+16(SB)/8, $0x3e76036e3e76036e
+DATA x3e76036e<>+24(SB)/8, $0x3e76036e3e76036e
+DATA x3e76036e<>+32(SB)/8, $0x3e76036e3e76036e
+DATA x3e76036e<>+40(SB)/8, $0x3e76036e3e76036e
+DATA x3e76036e<>+48(SB)/8, $0x3e76036e3e76036e
+DATA x3e76036e<>+56(SB)/8, $0x3e76036e3e76036e
+GLOBL x3e76036e<>(SB), RODATA|NOPTR, $64
+
+DATA x3f31706e<>+0(SB)/8, $0x3f31706e3f31706e
+DATA x3f31706e<>+8(SB)/8, $0x3f31706e3f31706e
+DATA x3f31706e<>+16(SB)/8, $0x3f31706e3f31706e
+DATA x3f31706e<>+24(SB)/8, $0x3f31706e3f31706e
+DATA x3f31706e<>+32(SB)/8, $0x3f31706e3f31706e
+DATA x3f31706e<>+40(SB)/8, $0x3f31706e3f31706e
+DATA x3f31706e<>+48(SB)/8, $0x3f31706e3f31706e
+DATA x3f31706e<>+56(SB)/8, $0x3f31706e3f31706e
+GLOBL x3f31706e<>(SB), RODATA|NOPTR, $64
+
+DATA x3f7ffff4<>+0(SB)/8, $0x3f7ffff43f7ffff4
+DATA x3f7ffff4<>+8(SB)/8, $0x3f7ffff43f7ffff4
+DATA x3f7ffff4<>+16(SB)/8, $0x3f7ffff43f7ffff4
+DATA x3f7ffff4<>+24(SB)/8, $0x3f7ffff43f7ffff4
+DATA x3f7ffff4<>+32(SB)/8, $0x3f7ffff43f7ffff4
+DATA x3f7ffff4<>+40(SB)/8, $0x3f7ffff43f7ffff4
+DATA x3f7ffff4<>+48(SB)/8, $0x3f7ffff43f7ffff4
+DATA x3f7ffff4<>+56(SB)/8, $0x3f7ffff43f7ffff4
+GLOBL x3f7ffff4<>(SB), RODATA|NOPTR, $64
+
+// func quantizeVNNI(out *byte, rows int, x *float32, step int, gains *float32)
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F
+TEXT ·quantizeVNNI(SB), NOSPLIT, $0-40
+	MOVQ gains+32(FP), AX
+	MOVQ out+0(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ step+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ rows+8(FP), SI
+
+scale:
+	VXORPS        Z0, Z0, Z0
+	VXORPS        Z1, Z1, Z1
+	VMOVUPS       (DX), Z3
+	VMULPS        (AX), Z3, Z3
+	VMOVUPS       64(DX), Z4
+	VMULPS        64(AX), Z4, Z4
+	VFMADD231PS   Z3, Z3, Z1
+	VANDPS        x7fffffff<>+0(SB), Z3, Z3
+	VFMADD231PS   Z4, Z4, Z1
+	VANDPS        x7fffffff<>+0(SB), Z4, Z4
+	VSHUFPS       $0x88, Z4, Z3, Z2
+	VSHUFPS       $0xdd, Z4, Z3, Z3
+	VADDPS        Z2, Z3, Z3
+	VMAXPS        Z3, Z0, Z0
+	VMOVUPS       128(DX), Z3
+	VMULPS        128(AX), Z3, Z3
+	VMOVUPS       192(DX), Z4
+	VMULPS        192(AX), Z4, Z4
+	VFMADD231PS   Z3, Z3, Z1
+	VANDPS        x7fffffff<>+0(SB), Z3, Z3
+	VFMADD231PS   Z4, Z4, Z1
+	VANDPS        x7fffffff<>+0(SB), Z4, Z4
+	VSHUFPS       $0x88, Z4, Z3, Z2
+	VSHUFPS       $0xdd, Z4, Z3, Z3
+	VADDPS        Z2, Z3, Z3
+	VMAXPS        Z3, Z0, Z0
+	VEXTRACTI64X4 $0x01, Z1, Y2
+	VADDPS        Y1, Y2, Y2
+	VEXTRACTI64X4 $0x01, Z0, Y1
+	VMAXPS        Y0, Y1, Y1
+	VPERM2F128    $0x01, Y2, Y2, Y0
+	VADDPS        Y0, Y2, Y2
+	VPSHUFD       $0xb1, Y2, Y0
+	VADDPS        Y0, Y2, Y2
+	VSQRTPS       Y2, Y2
+	VMULPS        x3bb81703<>+0(SB), Y2, Y2
+	VMULPS        x3c010204<>+0(SB), Y1, Y1
+	VMAXPS        x2b8cbccc<>+0(SB), Y1, Y1
+	VMAXPS        Y1, Y2, Y2
+	VPERM2F128    $0x01, Y2, Y2, Y0
+	VMAXPS        Y0, Y2, Y2
+	VPSHUFD       $0x4e, Y2, Y0
+	VMAXPS        Y0, Y2, Y2
+	VPSHUFD       $0xb1, Y2, Y0
+	VMAXPS        Y0, Y2, Y2
+	VMOVSS        X2, 64(CX)
+	ADDQ          $0x0000004c, CX
+	ADDQ          BX, DX
+	DECQ          SI
+	JNZ           scale
+	MOVQ          out+0(FP), CX
+	MOVQ          x+16(FP), DX
+	MOVQ          step+24(FP), BX
+	SHLQ          $0x02, BX
+	MOVQ          rows+8(FP), SI
+
+round:
+	VMOVUPS       x3f800000<>+0(SB), Z1
+	VBROADCASTSS  64(CX), Z0
+	VDIVPS        Z0, Z1, Z1
+	VMOVUPS       x01010101<>+0(SB), Z2
+	VXORPS        Z3, Z3, Z3
+	VPMOVZXBD     unpackedVNNI<>+0(SB), Z0
+	VMOVUPS       (DX), Z4
+	VMULPS        (AX), Z4, Z4
+	VMULPS        Z4, Z1, Z4
+	VCVTPS2DQ     Z4, Z4
+	VMOVUPS       64(DX), Z5
+	VMULPS        64(AX), Z5, Z5
+	VMULPS        Z5, Z1, Z5
+	VCVTPS2DQ     Z5, Z5
+	VMOVUPS       128(DX), Z6
+	VMULPS        128(AX), Z6, Z6
+	VMULPS        Z6, Z1, Z6
+	VCVTPS2DQ     Z6, Z6
+	VMOVUPS       192(DX), Z7
+	VMULPS        192(AX), Z7, Z7
+	VMULPS        Z7, Z1, Z1
+	VCVTPS2DQ     Z1, Z1
+	VPACKSSDW     Z5, Z4, Z4
+	VPACKSSDW     Z1, Z6, Z6
+	VPACKSSWB     Z6, Z4, Z4
+	VPERMD        Z4, Z0, Z5
+	VMOVUPS       Z5, (CX)
+	VPMADDUBSW    Z4, Z2, Z4
+	VPADDW        Z4, Z3, Z3
+	VEXTRACTI64X4 $0x01, Z3, Y0
+	VPADDW        Y3, Y0, Y0
+	VPERM2F128    $0x01, Y0, Y0, Y1
+	VPADDW        Y1, Y0, Y0
+	VPSHUFD       $0x4e, Y0, Y1
+	VPADDW        Y1, Y0, Y0
+	VPSHUFD       $0xb1, Y0, Y1
+	VPADDW        Y1, Y0, Y0
+	VPMULLW       xff80ff80<>+0(SB), X0, X1
+	VMOVD         X1, 68(CX)
+	VPMADDWD      xff80ff80<>+0(SB), X0, X1
+	VMOVD         X1, 72(CX)
+	ADDQ          $0x0000004c, CX
+	ADDQ          BX, DX
+	DECQ          SI
+	JNZ           round
+	VZEROUPPER
+	RET
+
+DATA unpackedVNNI<>+0(SB)/1, $0x00
+DATA unpackedVNNI<>+1(SB)/1, $0x04
+DATA unpackedVNNI<>+2(SB)/1, $0x08
+DATA unpackedVNNI<>+3(SB)/1, $0x0c
+DATA unpackedVNNI<>+4(SB)/1, $0x01
+DATA unpackedVNNI<>+5(SB)/1, $0x05
+DATA unpackedVNNI<>+6(SB)/1, $0x09
+DATA unpackedVNNI<>+7(SB)/1, $0x0d
+DATA unpackedVNNI<>+8(SB)/1, $0x02
+DATA unpackedVNNI<>+9(SB)/1, $0x06
+DATA unpackedVNNI<>+10(SB)/1, $0x0a
+DATA unpackedVNNI<>+11(SB)/1, $0x0e
+DATA unpackedVNNI<>+12(SB)/1, $0x03
+DATA unpackedVNNI<>+13(SB)/1, $0x07
+DATA unpackedVNNI<>+14(SB)/1, $0x0b
+DATA unpackedVNNI<>+15(SB)/1, $0x0f
+GLOBL unpackedVNNI<>(SB), RODATA|NOPTR, $16
+
 // func linearVNNI(out *float32, stride int, x *byte, rows int, blocks int, panel *byte, pace int)
 // Requires: AVX, AVX512F, AVX512VNNI, MMX+
 TEXT ·linearVNNI(SB), $832-56
@@ -1531,8 +2635,12 @@ TEXT ·linearVNNI(SB), $832-56
 	LEAQ   (R9)(R8*2), R9
 
 rows6:
-	CMPQ    BX, $0x06
-	JL      below6
+	CMPQ BX, $0x06
+	JE   fits6
+	CMPQ BX, $0x0a
+	JL   below6
+
+fits6:
 	MOVQ    panel+40(FP), R11
 	MOVQ    DX, R12
 	VPXOR   X0, X0, X0
@@ -1764,8 +2872,12 @@ quarter6:
 
 below6:
 rows5:
-	CMPQ    BX, $0x05
-	JL      below5
+	CMPQ BX, $0x05
+	JE   fits5
+	CMPQ BX, $0x09
+	JL   below5
+
+fits5:
 	MOVQ    panel+40(FP), R11
 	MOVQ    DX, R12
 	VPXOR   X0, X0, X0
@@ -1967,8 +3079,12 @@ quarter5:
 
 below5:
 rows4:
-	CMPQ    BX, $0x04
-	JL      below4
+	CMPQ BX, $0x04
+	JE   fits4
+	CMPQ BX, $0x07
+	JL   below4
+
+fits4:
 	MOVQ    panel+40(FP), R11
 	MOVQ    DX, R12
 	VPXOR   X0, X0, X0
@@ -2140,8 +3256,12 @@ quarter4:
 
 below4:
 rows3:
-	CMPQ    BX, $0x03
-	JL      below3
+	CMPQ BX, $0x03
+	JE   fits3
+	CMPQ BX, $0x05
+	JL   below3
+
+fits3:
 	MOVQ    panel+40(FP), R11
 	MOVQ    DX, R12
 	VPXOR   X0, X0, X0
@@ -2283,8 +3403,12 @@ quarter3:
 
 below3:
 rows2:
-	CMPQ    BX, $0x02
-	JL      below2
+	CMPQ BX, $0x02
+	JE   fits2
+	CMPQ BX, $0x03
+	JL   below2
+
+fits2:
 	MOVQ    panel+40(FP), R11
 	MOVQ    DX, R12
 	VPXOR   X0, X0, X0
@@ -2396,8 +3520,12 @@ quarter2:
 
 below2:
 rows1:
-	CMPQ    BX, $0x01
-	JL      below1
+	CMPQ BX, $0x01
+	JE   fits1
+	CMPQ BX, $0x01
+	JL   below1
+
+fits1:
 	MOVQ    panel+40(FP), R11
 	MOVQ    DX, R12
 	VPXOR   X0, X0, X0
@@ -2481,85 +3609,85 @@ below1:
 	VZEROUPPER
 	RET
 
-// func geluVector(x []float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·geluVector(SB), NOSPLIT, $0-24
+// func geluVNNI(x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·geluVNNI(SB), NOSPLIT, $0-24
 	MOVQ    x_base+0(FP), AX
-	VPXOR   Y0, Y0, Y0
-	VMOVUPS x7fffffff<>+0(SB), Y1
-	VMOVUPS x40800000<>+0(SB), Y2
+	VXORPS  Z0, Z0, Z0
+	VMOVUPS x7fffffff<>+0(SB), Z1
+	VMOVUPS x40800000<>+0(SB), Z2
 	MOVQ    x_len+8(FP), CX
 	XORL    DX, DX
-	LEAQ    -32(CX), CX
+	LEAQ    -64(CX), CX
 	CMPQ    DX, CX
 	JG      loop_done
 
 loop:
-	VANDPS      (AX)(DX*4), Y1, Y3
-	VPMINSD     Y2, Y3, Y3
-	VANDPS      32(AX)(DX*4), Y1, Y4
-	VPMINSD     Y2, Y4, Y4
-	VANDPS      64(AX)(DX*4), Y1, Y5
-	VPMINSD     Y2, Y5, Y5
-	VANDPS      96(AX)(DX*4), Y1, Y6
-	VPMINSD     Y2, Y6, Y6
-	VMOVUPS     xb8702caf<>+0(SB), Y7
-	VMOVUPS     xb8702caf<>+0(SB), Y8
-	VMOVUPS     xb8702caf<>+0(SB), Y9
-	VMOVUPS     xb8702caf<>+0(SB), Y10
-	VMOVUPS     x3acf80b4<>+0(SB), Y11
-	VFMADD213PS Y11, Y3, Y7
-	VFMADD213PS Y11, Y4, Y8
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VMOVUPS     xbc84f11e<>+0(SB), Y11
-	VFMADD213PS Y11, Y3, Y7
-	VFMADD213PS Y11, Y4, Y8
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VMOVUPS     x3da355d6<>+0(SB), Y11
-	VFMADD213PS Y11, Y3, Y7
-	VFMADD213PS Y11, Y4, Y8
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VMOVUPS     xbe3c0b55<>+0(SB), Y11
-	VFMADD213PS Y11, Y3, Y7
-	VFMADD213PS Y11, Y4, Y8
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VMOVUPS     x3db881b7<>+0(SB), Y11
-	VFMADD213PS Y11, Y3, Y7
-	VFMADD213PS Y11, Y4, Y8
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VMOVUPS     x3ebb0536<>+0(SB), Y11
-	VFMADD213PS Y11, Y3, Y7
-	VFMADD213PS Y11, Y4, Y8
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VMOVUPS     xbefd8da7<>+0(SB), Y11
-	VFMADD213PS Y11, Y3, Y7
-	VFMADD213PS Y11, Y4, Y8
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VMOVUPS     xb8e8e613<>+0(SB), Y11
-	VFMADD213PS Y11, Y3, Y7
-	VFMADD213PS Y11, Y4, Y8
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VPMAXSD     (AX)(DX*4), Y0, Y3
-	VADDPS      Y3, Y7, Y7
-	VMOVUPS     Y7, (AX)(DX*4)
-	VPMAXSD     32(AX)(DX*4), Y0, Y4
-	VADDPS      Y4, Y8, Y8
-	VMOVUPS     Y8, 32(AX)(DX*4)
-	VPMAXSD     64(AX)(DX*4), Y0, Y5
-	VADDPS      Y5, Y9, Y9
-	VMOVUPS     Y9, 64(AX)(DX*4)
-	VPMAXSD     96(AX)(DX*4), Y0, Y6
-	VADDPS      Y6, Y10, Y10
-	VMOVUPS     Y10, 96(AX)(DX*4)
-	ADDQ        $0x00000020, DX
+	VANDPS      (AX)(DX*4), Z1, Z3
+	VPMINSD     Z2, Z3, Z3
+	VANDPS      64(AX)(DX*4), Z1, Z4
+	VPMINSD     Z2, Z4, Z4
+	VANDPS      128(AX)(DX*4), Z1, Z5
+	VPMINSD     Z2, Z5, Z5
+	VANDPS      192(AX)(DX*4), Z1, Z6
+	VPMINSD     Z2, Z6, Z6
+	VMOVUPS     xb8702caf<>+0(SB), Z7
+	VMOVUPS     xb8702caf<>+0(SB), Z8
+	VMOVUPS     xb8702caf<>+0(SB), Z9
+	VMOVUPS     xb8702caf<>+0(SB), Z10
+	VMOVUPS     x3acf80b4<>+0(SB), Z11
+	VFMADD213PS Z11, Z3, Z7
+	VFMADD213PS Z11, Z4, Z8
+	VFMADD213PS Z11, Z5, Z9
+	VFMADD213PS Z11, Z6, Z10
+	VMOVUPS     xbc84f11e<>+0(SB), Z11
+	VFMADD213PS Z11, Z3, Z7
+	VFMADD213PS Z11, Z4, Z8
+	VFMADD213PS Z11, Z5, Z9
+	VFMADD213PS Z11, Z6, Z10
+	VMOVUPS     x3da355d6<>+0(SB), Z11
+	VFMADD213PS Z11, Z3, Z7
+	VFMADD213PS Z11, Z4, Z8
+	VFMADD213PS Z11, Z5, Z9
+	VFMADD213PS Z11, Z6, Z10
+	VMOVUPS     xbe3c0b55<>+0(SB), Z11
+	VFMADD213PS Z11, Z3, Z7
+	VFMADD213PS Z11, Z4, Z8
+	VFMADD213PS Z11, Z5, Z9
+	VFMADD213PS Z11, Z6, Z10
+	VMOVUPS     x3db881b7<>+0(SB), Z11
+	VFMADD213PS Z11, Z3, Z7
+	VFMADD213PS Z11, Z4, Z8
+	VFMADD213PS Z11, Z5, Z9
+	VFMADD213PS Z11, Z6, Z10
+	VMOVUPS     x3ebb0536<>+0(SB), Z11
+	VFMADD213PS Z11, Z3, Z7
+	VFMADD213PS Z11, Z4, Z8
+	VFMADD213PS Z11, Z5, Z9
+	VFMADD213PS Z11, Z6, Z10
+	VMOVUPS     xbefd8da7<>+0(SB), Z11
+	VFMADD213PS Z11, Z3, Z7
+	VFMADD213PS Z11, Z4, Z8
+	VFMADD213PS Z11, Z5, Z9
+	VFMADD213PS Z11, Z6, Z10
+	VMOVUPS     xb8e8e613<>+0(SB), Z11
+	VFMADD213PS Z11, Z3, Z7
+	VFMADD213PS Z11, Z4, Z8
+	VFMADD213PS Z11, Z5, Z9
+	VFMADD213PS Z11, Z6, Z10
+	VPMAXSD     (AX)(DX*4), Z0, Z3
+	VADDPS      Z3, Z7, Z7
+	VMOVUPS     Z7, (AX)(DX*4)
+	VPMAXSD     64(AX)(DX*4), Z0, Z4
+	VADDPS      Z4, Z8, Z8
+	VMOVUPS     Z8, 64(AX)(DX*4)
+	VPMAXSD     128(AX)(DX*4), Z0, Z5
+	VADDPS      Z5, Z9, Z9
+	VMOVUPS     Z9, 128(AX)(DX*4)
+	VPMAXSD     192(AX)(DX*4), Z0, Z6
+	VADDPS      Z6, Z10, Z10
+	VMOVUPS     Z10, 192(AX)(DX*4)
+	ADDQ        $0x00000040, DX
 	CMPQ        DX, CX
 	JLE         loop
 
@@ -2567,197 +3695,9 @@ loop_done:
 	VZEROUPPER
 	RET
 
-DATA x40800000<>+0(SB)/8, $0x4080000040800000
-DATA x40800000<>+8(SB)/8, $0x4080000040800000
-DATA x40800000<>+16(SB)/8, $0x4080000040800000
-DATA x40800000<>+24(SB)/8, $0x4080000040800000
-GLOBL x40800000<>(SB), RODATA|NOPTR, $32
-
-DATA xb8702caf<>+0(SB)/8, $0xb8702cafb8702caf
-DATA xb8702caf<>+8(SB)/8, $0xb8702cafb8702caf
-DATA xb8702caf<>+16(SB)/8, $0xb8702cafb8702caf
-DATA xb8702caf<>+24(SB)/8, $0xb8702cafb8702caf
-GLOBL xb8702caf<>(SB), RODATA|NOPTR, $32
-
-DATA x3acf80b4<>+0(SB)/8, $0x3acf80b43acf80b4
-DATA x3acf80b4<>+8(SB)/8, $0x3acf80b43acf80b4
-DATA x3acf80b4<>+16(SB)/8, $0x3acf80b43acf80b4
-DATA x3acf80b4<>+24(SB)/8, $0x3acf80b43acf80b4
-GLOBL x3acf80b4<>(SB), RODATA|NOPTR, $32
-
-DATA xbc84f11e<>+0(SB)/8, $0xbc84f11ebc84f11e
-DATA xbc84f11e<>+8(SB)/8, $0xbc84f11ebc84f11e
-DATA xbc84f11e<>+16(SB)/8, $0xbc84f11ebc84f11e
-DATA xbc84f11e<>+24(SB)/8, $0xbc84f11ebc84f11e
-GLOBL xbc84f11e<>(SB), RODATA|NOPTR, $32
-
-DATA x3da355d6<>+0(SB)/8, $0x3da355d63da355d6
-DATA x3da355d6<>+8(SB)/8, $0x3da355d63da355d6
-DATA x3da355d6<>+16(SB)/8, $0x3da355d63da355d6
-DATA x3da355d6<>+24(SB)/8, $0x3da355d63da355d6
-GLOBL x3da355d6<>(SB), RODATA|NOPTR, $32
-
-DATA xbe3c0b55<>+0(SB)/8, $0xbe3c0b55be3c0b55
-DATA xbe3c0b55<>+8(SB)/8, $0xbe3c0b55be3c0b55
-DATA xbe3c0b55<>+16(SB)/8, $0xbe3c0b55be3c0b55
-DATA xbe3c0b55<>+24(SB)/8, $0xbe3c0b55be3c0b55
-GLOBL xbe3c0b55<>(SB), RODATA|NOPTR, $32
-
-DATA x3db881b7<>+0(SB)/8, $0x3db881b73db881b7
-DATA x3db881b7<>+8(SB)/8, $0x3db881b73db881b7
-DATA x3db881b7<>+16(SB)/8, $0x3db881b73db881b7
-DATA x3db881b7<>+24(SB)/8, $0x3db881b73db881b7
-GLOBL x3db881b7<>(SB), RODATA|NOPTR, $32
-
-DATA x3ebb0536<>+0(SB)/8, $0x3ebb05363ebb0536
-DATA x3ebb0536<>+8(SB)/8, $0x3ebb05363ebb0536
-DATA x3ebb0536<>+16(SB)/8, $0x3ebb05363ebb0536
-DATA x3ebb0536<>+24(SB)/8, $0x3ebb05363ebb0536
-GLOBL x3ebb0536<>(SB), RODATA|NOPTR, $32
-
-DATA xbefd8da7<>+0(SB)/8, $0xbefd8da7befd8da7
-DATA xbefd8da7<>+8(SB)/8, $0xbefd8da7befd8da7
-DATA xbefd8da7<>+16(SB)/8, $0xbefd8da7befd8da7
-DATA xbefd8da7<>+24(SB)/8, $0xbefd8da7befd8da7
-GLOBL xbefd8da7<>(SB), RODATA|NOPTR, $32
-
-DATA xb8e8e613<>+0(SB)/8, $0xb8e8e613b8e8e613
-DATA xb8e8e613<>+8(SB)/8, $0xb8e8e613b8e8e613
-DATA xb8e8e613<>+16(SB)/8, $0xb8e8e613b8e8e613
-DATA xb8e8e613<>+24(SB)/8, $0xb8e8e613b8e8e613
-GLOBL xb8e8e613<>(SB), RODATA|NOPTR, $32
-
-// func addNormVector(x []float32, y *float32, gain *float32, bias *float32, epsilon float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·addNormVector(SB), NOSPLIT, $0-52
-	VBROADCASTSS epsilon+48(FP), Y0
-	MOVQ         x_base+0(FP), AX
-	MOVQ         x_len+8(FP), CX
-	MOVQ         y+24(FP), DX
-	MOVQ         gain+32(FP), BX
-	MOVQ         bias+40(FP), SI
-	VPXOR        Y1, Y1, Y1
-	VCVTSI2SSQ   CX, X1, X1
-	VBROADCASTSS X1, Y1
-	VPXOR        Y2, Y2, Y2
-	VPXOR        Y3, Y3, Y3
-	VPXOR        Y4, Y4, Y4
-	VPXOR        Y5, Y5, Y5
-	XORL         DI, DI
-	LEAQ         -32(CX), R8
-	CMPQ         DI, R8
-	JG           mean_done
-
-mean:
-	VMOVUPS (AX)(DI*4), Y6
-	VADDPS  (DX)(DI*4), Y6, Y6
-	VADDPS  Y6, Y2, Y2
-	VMOVUPS Y6, (AX)(DI*4)
-	VMOVUPS 32(AX)(DI*4), Y6
-	VADDPS  32(DX)(DI*4), Y6, Y6
-	VADDPS  Y6, Y3, Y3
-	VMOVUPS Y6, 32(AX)(DI*4)
-	VMOVUPS 64(AX)(DI*4), Y6
-	VADDPS  64(DX)(DI*4), Y6, Y6
-	VADDPS  Y6, Y4, Y4
-	VMOVUPS Y6, 64(AX)(DI*4)
-	VMOVUPS 96(AX)(DI*4), Y6
-	VADDPS  96(DX)(DI*4), Y6, Y6
-	VADDPS  Y6, Y5, Y5
-	VMOVUPS Y6, 96(AX)(DI*4)
-	ADDQ    $0x00000020, DI
-	CMPQ    DI, R8
-	JLE     mean
-
-mean_done:
-	VADDPS     Y3, Y2, Y2
-	VADDPS     Y5, Y4, Y4
-	VADDPS     Y4, Y2, Y2
-	VPERM2F128 $0x01, Y2, Y2, Y3
-	VADDPS     Y3, Y2, Y2
-	VPSHUFD    $0x4e, Y2, Y3
-	VADDPS     Y3, Y2, Y2
-	VPSHUFD    $0xb1, Y2, Y3
-	VADDPS     Y3, Y2, Y2
-	VDIVPS     Y1, Y2, Y2
-	VPXOR      Y3, Y3, Y3
-	VPXOR      Y4, Y4, Y4
-	VPXOR      Y5, Y5, Y5
-	VPXOR      Y6, Y6, Y6
-	XORL       DX, DX
-	LEAQ       -32(CX), DI
-	CMPQ       DX, DI
-	JG         variance_done
-
-variance:
-	VMOVUPS     (AX)(DX*4), Y7
-	VSUBPS      Y2, Y7, Y7
-	VFMADD231PS Y7, Y7, Y3
-	VMOVUPS     Y7, (AX)(DX*4)
-	VMOVUPS     32(AX)(DX*4), Y7
-	VSUBPS      Y2, Y7, Y7
-	VFMADD231PS Y7, Y7, Y4
-	VMOVUPS     Y7, 32(AX)(DX*4)
-	VMOVUPS     64(AX)(DX*4), Y7
-	VSUBPS      Y2, Y7, Y7
-	VFMADD231PS Y7, Y7, Y5
-	VMOVUPS     Y7, 64(AX)(DX*4)
-	VMOVUPS     96(AX)(DX*4), Y7
-	VSUBPS      Y2, Y7, Y7
-	VFMADD231PS Y7, Y7, Y6
-	VMOVUPS     Y7, 96(AX)(DX*4)
-	ADDQ        $0x00000020, DX
-	CMPQ        DX, DI
-	JLE         variance
-
-variance_done:
-	VADDPS     Y4, Y3, Y3
-	VADDPS     Y6, Y5, Y5
-	VADDPS     Y5, Y3, Y3
-	VPERM2F128 $0x01, Y3, Y3, Y2
-	VADDPS     Y2, Y3, Y3
-	VPSHUFD    $0x4e, Y3, Y2
-	VADDPS     Y2, Y3, Y3
-	VPSHUFD    $0xb1, Y3, Y2
-	VADDPS     Y2, Y3, Y3
-	VDIVPS     Y1, Y3, Y3
-	VADDPS     Y0, Y3, Y3
-	VSQRTPS    Y3, Y3
-	VMOVUPS    x3f800000<>+0(SB), Y0
-	VDIVPS     Y3, Y0, Y0
-	XORL       DX, DX
-	LEAQ       -32(CX), CX
-	CMPQ       DX, CX
-	JG         scale_done
-
-scale:
-	VMOVUPS     (SI)(DX*4), Y2
-	VMULPS      (AX)(DX*4), Y0, Y1
-	VFMADD231PS (BX)(DX*4), Y1, Y2
-	VMOVUPS     Y2, (AX)(DX*4)
-	VMOVUPS     32(SI)(DX*4), Y2
-	VMULPS      32(AX)(DX*4), Y0, Y1
-	VFMADD231PS 32(BX)(DX*4), Y1, Y2
-	VMOVUPS     Y2, 32(AX)(DX*4)
-	VMOVUPS     64(SI)(DX*4), Y2
-	VMULPS      64(AX)(DX*4), Y0, Y1
-	VFMADD231PS 64(BX)(DX*4), Y1, Y2
-	VMOVUPS     Y2, 64(AX)(DX*4)
-	VMOVUPS     96(SI)(DX*4), Y2
-	VMULPS      96(AX)(DX*4), Y0, Y1
-	VFMADD231PS 96(BX)(DX*4), Y1, Y2
-	VMOVUPS     Y2, 96(AX)(DX*4)
-	ADDQ        $0x00000020, DX
-	CMPQ        DX, CX
-	JLE         scale
-
-scale_done:
-	VZEROUPPER
-	RET
-
-// func multiplyVector(out *float32, outStep int, a *float32, rows int, cols int, rowStep int, colStep int, b *float32, bStep int)
-// Requires: AVX, AVX2, FMA3
-TEXT ·multiplyVector(SB), NOSPLIT, $0-72
+// func multiplyVNNI(out *float32, outStep int, a *float32, rows int, cols int, rowStep int, colStep int, b *float32, bStep int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·multiplyVNNI(SB), NOSPLIT, $0-72
 	MOVQ out+0(FP), AX
 	MOVQ outStep+8(FP), CX
 	SHLQ $0x02, CX
@@ -2770,77 +3710,214 @@ TEXT ·multiplyVector(SB), NOSPLIT, $0-72
 	SHLQ $0x02, DI
 	MOVQ rows+24(FP), R8
 
+rows8:
+	CMPQ R8, $0x08
+	JE   fits8
+	CMPQ R8, $0x0c
+	JL   below8
+
+fits8:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	MOVQ   R10, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	MOVQ   R11, R12
+	ADDQ   BX, R12
+	ADDQ   BX, R12
+	ADDQ   BX, R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   cols+32(FP), R13
+
+column8:
+	VMOVUPS      (R9), Z8
+	VBROADCASTSS (R10), Z9
+	VFMADD231PS  Z9, Z8, Z0
+	VBROADCASTSS (R10)(BX*1), Z9
+	VFMADD231PS  Z9, Z8, Z1
+	VBROADCASTSS (R10)(BX*2), Z9
+	VFMADD231PS  Z9, Z8, Z2
+	VBROADCASTSS (R11), Z9
+	VFMADD231PS  Z9, Z8, Z3
+	VBROADCASTSS (R11)(BX*1), Z9
+	VFMADD231PS  Z9, Z8, Z4
+	VBROADCASTSS (R11)(BX*2), Z9
+	VFMADD231PS  Z9, Z8, Z5
+	VBROADCASTSS (R12), Z9
+	VFMADD231PS  Z9, Z8, Z6
+	VBROADCASTSS (R12)(BX*1), Z9
+	VFMADD231PS  Z9, Z8, Z7
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	ADDQ         DI, R9
+	DECQ         R13
+	JNZ          column8
+	VMOVUPS      Z0, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z1, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z2, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z3, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z4, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z5, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z6, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z7, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	SUBQ         $0x08, R8
+	JMP          rows8
+
+below8:
+rows7:
+	CMPQ R8, $0x07
+	JE   fits7
+	CMPQ R8, $0x0b
+	JL   below7
+
+fits7:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	MOVQ   R10, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	MOVQ   R11, R12
+	ADDQ   BX, R12
+	ADDQ   BX, R12
+	ADDQ   BX, R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	MOVQ   cols+32(FP), R13
+
+column7:
+	VMOVUPS      (R9), Z7
+	VBROADCASTSS (R10), Z8
+	VFMADD231PS  Z8, Z7, Z0
+	VBROADCASTSS (R10)(BX*1), Z8
+	VFMADD231PS  Z8, Z7, Z1
+	VBROADCASTSS (R10)(BX*2), Z8
+	VFMADD231PS  Z8, Z7, Z2
+	VBROADCASTSS (R11), Z8
+	VFMADD231PS  Z8, Z7, Z3
+	VBROADCASTSS (R11)(BX*1), Z8
+	VFMADD231PS  Z8, Z7, Z4
+	VBROADCASTSS (R11)(BX*2), Z8
+	VFMADD231PS  Z8, Z7, Z5
+	VBROADCASTSS (R12), Z8
+	VFMADD231PS  Z8, Z7, Z6
+	ADDQ         SI, R10
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	ADDQ         DI, R9
+	DECQ         R13
+	JNZ          column7
+	VMOVUPS      Z0, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z1, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z2, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z3, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z4, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z5, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	VMOVUPS      Z6, (AX)
+	ADDQ         CX, AX
+	ADDQ         BX, DX
+	SUBQ         $0x07, R8
+	JMP          rows7
+
+below7:
 rows6:
-	CMPQ  R8, $0x06
-	JL    below6
-	MOVQ  b+56(FP), R9
-	MOVQ  DX, R10
-	MOVQ  DX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	VPXOR Y0, Y0, Y0
-	VPXOR Y1, Y1, Y1
-	VPXOR Y2, Y2, Y2
-	VPXOR Y3, Y3, Y3
-	VPXOR Y4, Y4, Y4
-	VPXOR Y5, Y5, Y5
-	VPXOR Y6, Y6, Y6
-	VPXOR Y7, Y7, Y7
-	VPXOR Y8, Y8, Y8
-	VPXOR Y9, Y9, Y9
-	VPXOR Y10, Y10, Y10
-	VPXOR Y11, Y11, Y11
-	MOVQ  cols+32(FP), R12
+	CMPQ R8, $0x06
+	JE   fits6
+	CMPQ R8, $0x0a
+	JL   below6
+
+fits6:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	MOVQ   R10, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   cols+32(FP), R12
 
 column6:
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
-	VBROADCASTSS (R10), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y1
-	VBROADCASTSS (R10)(BX*1), Y14
-	VFMADD231PS  Y14, Y12, Y2
-	VFMADD231PS  Y14, Y13, Y3
-	VBROADCASTSS (R10)(BX*2), Y14
-	VFMADD231PS  Y14, Y12, Y4
-	VFMADD231PS  Y14, Y13, Y5
-	VBROADCASTSS (R11), Y14
-	VFMADD231PS  Y14, Y12, Y6
-	VFMADD231PS  Y14, Y13, Y7
-	VBROADCASTSS (R11)(BX*1), Y14
-	VFMADD231PS  Y14, Y12, Y8
-	VFMADD231PS  Y14, Y13, Y9
-	VBROADCASTSS (R11)(BX*2), Y14
-	VFMADD231PS  Y14, Y12, Y10
-	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      (R9), Z6
+	VBROADCASTSS (R10), Z7
+	VFMADD231PS  Z7, Z6, Z0
+	VBROADCASTSS (R10)(BX*1), Z7
+	VFMADD231PS  Z7, Z6, Z1
+	VBROADCASTSS (R10)(BX*2), Z7
+	VFMADD231PS  Z7, Z6, Z2
+	VBROADCASTSS (R11), Z7
+	VFMADD231PS  Z7, Z6, Z3
+	VBROADCASTSS (R11)(BX*1), Z7
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS (R11)(BX*2), Z7
+	VFMADD231PS  Z7, Z6, Z5
 	ADDQ         SI, R10
 	ADDQ         SI, R11
 	ADDQ         DI, R9
 	DECQ         R12
 	JNZ          column6
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Z0, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y2, (AX)
-	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Z1, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y4, (AX)
-	VMOVUPS      Y5, 32(AX)
+	VMOVUPS      Z2, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y6, (AX)
-	VMOVUPS      Y7, 32(AX)
+	VMOVUPS      Z3, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y8, (AX)
-	VMOVUPS      Y9, 32(AX)
+	VMOVUPS      Z4, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y10, (AX)
-	VMOVUPS      Y11, 32(AX)
+	VMOVUPS      Z5, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
 	SUBQ         $0x06, R8
@@ -2848,67 +3925,55 @@ column6:
 
 below6:
 rows5:
-	CMPQ  R8, $0x05
-	JL    below5
-	MOVQ  b+56(FP), R9
-	MOVQ  DX, R10
-	MOVQ  DX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	VPXOR Y0, Y0, Y0
-	VPXOR Y1, Y1, Y1
-	VPXOR Y2, Y2, Y2
-	VPXOR Y3, Y3, Y3
-	VPXOR Y4, Y4, Y4
-	VPXOR Y5, Y5, Y5
-	VPXOR Y6, Y6, Y6
-	VPXOR Y7, Y7, Y7
-	VPXOR Y8, Y8, Y8
-	VPXOR Y9, Y9, Y9
-	MOVQ  cols+32(FP), R12
+	CMPQ R8, $0x05
+	JE   fits5
+	CMPQ R8, $0x09
+	JL   below5
+
+fits5:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	MOVQ   R10, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	MOVQ   cols+32(FP), R12
 
 column5:
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
-	VBROADCASTSS (R10), Y12
-	VFMADD231PS  Y12, Y10, Y0
-	VFMADD231PS  Y12, Y11, Y1
-	VBROADCASTSS (R10)(BX*1), Y12
-	VFMADD231PS  Y12, Y10, Y2
-	VFMADD231PS  Y12, Y11, Y3
-	VBROADCASTSS (R10)(BX*2), Y12
-	VFMADD231PS  Y12, Y10, Y4
-	VFMADD231PS  Y12, Y11, Y5
-	VBROADCASTSS (R11), Y12
-	VFMADD231PS  Y12, Y10, Y6
-	VFMADD231PS  Y12, Y11, Y7
-	VBROADCASTSS (R11)(BX*1), Y12
-	VFMADD231PS  Y12, Y10, Y8
-	VFMADD231PS  Y12, Y11, Y9
+	VMOVUPS      (R9), Z5
+	VBROADCASTSS (R10), Z6
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS (R10)(BX*1), Z6
+	VFMADD231PS  Z6, Z5, Z1
+	VBROADCASTSS (R10)(BX*2), Z6
+	VFMADD231PS  Z6, Z5, Z2
+	VBROADCASTSS (R11), Z6
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS (R11)(BX*1), Z6
+	VFMADD231PS  Z6, Z5, Z4
 	ADDQ         SI, R10
 	ADDQ         SI, R11
 	ADDQ         DI, R9
 	DECQ         R12
 	JNZ          column5
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Z0, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y2, (AX)
-	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Z1, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y4, (AX)
-	VMOVUPS      Y5, 32(AX)
+	VMOVUPS      Z2, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y6, (AX)
-	VMOVUPS      Y7, 32(AX)
+	VMOVUPS      Z3, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y8, (AX)
-	VMOVUPS      Y9, 32(AX)
+	VMOVUPS      Z4, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
 	SUBQ         $0x05, R8
@@ -2916,58 +3981,49 @@ column5:
 
 below5:
 rows4:
-	CMPQ  R8, $0x04
-	JL    below4
-	MOVQ  b+56(FP), R9
-	MOVQ  DX, R10
-	MOVQ  DX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	VPXOR Y0, Y0, Y0
-	VPXOR Y1, Y1, Y1
-	VPXOR Y2, Y2, Y2
-	VPXOR Y3, Y3, Y3
-	VPXOR Y4, Y4, Y4
-	VPXOR Y5, Y5, Y5
-	VPXOR Y6, Y6, Y6
-	VPXOR Y7, Y7, Y7
-	MOVQ  cols+32(FP), R12
+	CMPQ R8, $0x04
+	JE   fits4
+	CMPQ R8, $0x07
+	JL   below4
+
+fits4:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	MOVQ   R10, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	ADDQ   BX, R11
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   cols+32(FP), R12
 
 column4:
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
-	VBROADCASTSS (R10), Y10
-	VFMADD231PS  Y10, Y8, Y0
-	VFMADD231PS  Y10, Y9, Y1
-	VBROADCASTSS (R10)(BX*1), Y10
-	VFMADD231PS  Y10, Y8, Y2
-	VFMADD231PS  Y10, Y9, Y3
-	VBROADCASTSS (R10)(BX*2), Y10
-	VFMADD231PS  Y10, Y8, Y4
-	VFMADD231PS  Y10, Y9, Y5
-	VBROADCASTSS (R11), Y10
-	VFMADD231PS  Y10, Y8, Y6
-	VFMADD231PS  Y10, Y9, Y7
+	VMOVUPS      (R9), Z4
+	VBROADCASTSS (R10), Z5
+	VFMADD231PS  Z5, Z4, Z0
+	VBROADCASTSS (R10)(BX*1), Z5
+	VFMADD231PS  Z5, Z4, Z1
+	VBROADCASTSS (R10)(BX*2), Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VBROADCASTSS (R11), Z5
+	VFMADD231PS  Z5, Z4, Z3
 	ADDQ         SI, R10
 	ADDQ         SI, R11
 	ADDQ         DI, R9
 	DECQ         R12
 	JNZ          column4
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Z0, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y2, (AX)
-	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Z1, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y4, (AX)
-	VMOVUPS      Y5, 32(AX)
+	VMOVUPS      Z2, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y6, (AX)
-	VMOVUPS      Y7, 32(AX)
+	VMOVUPS      Z3, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
 	SUBQ         $0x04, R8
@@ -2975,49 +4031,38 @@ column4:
 
 below4:
 rows3:
-	CMPQ  R8, $0x03
-	JL    below3
-	MOVQ  b+56(FP), R9
-	MOVQ  DX, R10
-	MOVQ  DX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	VPXOR Y0, Y0, Y0
-	VPXOR Y1, Y1, Y1
-	VPXOR Y2, Y2, Y2
-	VPXOR Y3, Y3, Y3
-	VPXOR Y4, Y4, Y4
-	VPXOR Y5, Y5, Y5
-	MOVQ  cols+32(FP), R12
+	CMPQ R8, $0x03
+	JE   fits3
+	CMPQ R8, $0x05
+	JL   below3
+
+fits3:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   cols+32(FP), R11
 
 column3:
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VBROADCASTSS (R10), Y8
-	VFMADD231PS  Y8, Y6, Y0
-	VFMADD231PS  Y8, Y7, Y1
-	VBROADCASTSS (R10)(BX*1), Y8
-	VFMADD231PS  Y8, Y6, Y2
-	VFMADD231PS  Y8, Y7, Y3
-	VBROADCASTSS (R10)(BX*2), Y8
-	VFMADD231PS  Y8, Y6, Y4
-	VFMADD231PS  Y8, Y7, Y5
+	VMOVUPS      (R9), Z3
+	VBROADCASTSS (R10), Z4
+	VFMADD231PS  Z4, Z3, Z0
+	VBROADCASTSS (R10)(BX*1), Z4
+	VFMADD231PS  Z4, Z3, Z1
+	VBROADCASTSS (R10)(BX*2), Z4
+	VFMADD231PS  Z4, Z3, Z2
 	ADDQ         SI, R10
-	ADDQ         SI, R11
 	ADDQ         DI, R9
-	DECQ         R12
+	DECQ         R11
 	JNZ          column3
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Z0, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y2, (AX)
-	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Z1, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y4, (AX)
-	VMOVUPS      Y5, 32(AX)
+	VMOVUPS      Z2, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
 	SUBQ         $0x03, R8
@@ -3025,40 +4070,32 @@ column3:
 
 below3:
 rows2:
-	CMPQ  R8, $0x02
-	JL    below2
-	MOVQ  b+56(FP), R9
-	MOVQ  DX, R10
-	MOVQ  DX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	VPXOR Y0, Y0, Y0
-	VPXOR Y1, Y1, Y1
-	VPXOR Y2, Y2, Y2
-	VPXOR Y3, Y3, Y3
-	MOVQ  cols+32(FP), R12
+	CMPQ R8, $0x02
+	JE   fits2
+	CMPQ R8, $0x03
+	JL   below2
+
+fits2:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   cols+32(FP), R11
 
 column2:
-	VMOVUPS      (R9), Y4
-	VMOVUPS      32(R9), Y5
-	VBROADCASTSS (R10), Y6
-	VFMADD231PS  Y6, Y4, Y0
-	VFMADD231PS  Y6, Y5, Y1
-	VBROADCASTSS (R10)(BX*1), Y6
-	VFMADD231PS  Y6, Y4, Y2
-	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      (R9), Z2
+	VBROADCASTSS (R10), Z3
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS (R10)(BX*1), Z3
+	VFMADD231PS  Z3, Z2, Z1
 	ADDQ         SI, R10
-	ADDQ         SI, R11
 	ADDQ         DI, R9
-	DECQ         R12
+	DECQ         R11
 	JNZ          column2
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Z0, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
-	VMOVUPS      Y2, (AX)
-	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Z1, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
 	SUBQ         $0x02, R8
@@ -3066,31 +4103,26 @@ column2:
 
 below2:
 rows1:
-	CMPQ  R8, $0x01
-	JL    below1
-	MOVQ  b+56(FP), R9
-	MOVQ  DX, R10
-	MOVQ  DX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	ADDQ  BX, R11
-	VPXOR Y0, Y0, Y0
-	VPXOR Y1, Y1, Y1
-	MOVQ  cols+32(FP), R12
+	CMPQ R8, $0x01
+	JE   fits1
+	CMPQ R8, $0x01
+	JL   below1
+
+fits1:
+	MOVQ   b+56(FP), R9
+	MOVQ   DX, R10
+	VXORPS Z0, Z0, Z0
+	MOVQ   cols+32(FP), R11
 
 column1:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R10), Y4
-	VFMADD231PS  Y4, Y2, Y0
-	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R9), Z1
+	VBROADCASTSS (R10), Z2
+	VFMADD231PS  Z2, Z1, Z0
 	ADDQ         SI, R10
-	ADDQ         SI, R11
 	ADDQ         DI, R9
-	DECQ         R12
+	DECQ         R11
 	JNZ          column1
-	VMOVUPS      Y0, (AX)
-	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Z0, (AX)
 	ADDQ         CX, AX
 	ADDQ         BX, DX
 	SUBQ         $0x01, R8
@@ -3100,90 +4132,67 @@ below1:
 	VZEROUPPER
 	RET
 
-// func softmaxVector(x []float32, scale float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·softmaxVector(SB), NOSPLIT, $0-28
-	VBROADCASTSS scale+24(FP), Y0
+// func softmaxVNNI(x []float32, scale float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·softmaxVNNI(SB), NOSPLIT, $0-28
+	VBROADCASTSS scale+24(FP), Z0
 	MOVQ         x_base+0(FP), AX
 	MOVQ         x_len+8(FP), CX
-	VMOVUPS      (AX), Y1
-	VMOVUPS      32(AX), Y2
+	VMOVUPS      (AX), Z1
 	XORL         DX, DX
 	LEAQ         -16(CX), BX
 	CMPQ         DX, BX
 	JG           top_done
 
 top:
-	VMAXPS (AX)(DX*4), Y1, Y1
-	VMAXPS 32(AX)(DX*4), Y2, Y2
+	VMAXPS (AX)(DX*4), Z1, Z1
 	ADDQ   $0x00000010, DX
 	CMPQ   DX, BX
 	JLE    top
 
 top_done:
-	VPXOR Y3, Y3, Y3
-	VPXOR Y4, Y4, Y4
-	XORL  DX, DX
-	LEAQ  -16(CX), BX
-	CMPQ  DX, BX
-	JG    exp_done
+	VXORPS Z2, Z2, Z2
+	XORL   DX, DX
+	LEAQ   -16(CX), BX
+	CMPQ   DX, BX
+	JG     exp_done
 
 exp:
-	VMOVUPS     (AX)(DX*4), Y5
-	VSUBPS      Y1, Y5, Y5
-	VMULPS      Y0, Y5, Y5
-	VMAXPS      xc2800000<>+0(SB), Y5, Y5
-	VCVTPS2DQ   Y5, Y7
-	VCVTDQ2PS   Y7, Y6
-	VSUBPS      Y6, Y5, Y5
-	VPSLLD      $0x17, Y7, Y7
-	VMOVUPS     32(AX)(DX*4), Y6
-	VSUBPS      Y2, Y6, Y6
-	VMULPS      Y0, Y6, Y6
-	VMAXPS      xc2800000<>+0(SB), Y6, Y6
-	VCVTPS2DQ   Y6, Y8
-	VCVTDQ2PS   Y8, Y9
-	VSUBPS      Y9, Y6, Y6
-	VPSLLD      $0x17, Y8, Y8
-	VMOVUPS     x3c1ccbfa<>+0(SB), Y9
-	VMOVUPS     x3c1ccbfa<>+0(SB), Y10
-	VMOVUPS     x3d650a35<>+0(SB), Y11
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VMOVUPS     x3e76036e<>+0(SB), Y11
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VMOVUPS     x3f31706e<>+0(SB), Y11
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VMOVUPS     x3f7ffff4<>+0(SB), Y11
-	VFMADD213PS Y11, Y5, Y9
-	VFMADD213PS Y11, Y6, Y10
-	VPADDD      Y7, Y9, Y9
-	VADDPS      Y9, Y3, Y3
-	VMOVUPS     Y9, (AX)(DX*4)
-	VPADDD      Y8, Y10, Y10
-	VADDPS      Y10, Y4, Y4
-	VMOVUPS     Y10, 32(AX)(DX*4)
+	VMOVUPS     (AX)(DX*4), Z3
+	VSUBPS      Z1, Z3, Z3
+	VMULPS      Z0, Z3, Z3
+	VMAXPS      xc2800000<>+0(SB), Z3, Z3
+	VCVTPS2DQ   Z3, Z4
+	VCVTDQ2PS   Z4, Z5
+	VSUBPS      Z5, Z3, Z3
+	VPSLLD      $0x17, Z4, Z4
+	VMOVUPS     x3c1ccbfa<>+0(SB), Z5
+	VMOVUPS     x3d650a35<>+0(SB), Z6
+	VFMADD213PS Z6, Z3, Z5
+	VMOVUPS     x3e76036e<>+0(SB), Z6
+	VFMADD213PS Z6, Z3, Z5
+	VMOVUPS     x3f31706e<>+0(SB), Z6
+	VFMADD213PS Z6, Z3, Z5
+	VMOVUPS     x3f7ffff4<>+0(SB), Z6
+	VFMADD213PS Z6, Z3, Z5
+	VPADDD      Z4, Z5, Z5
+	VADDPS      Z5, Z2, Z2
+	VMOVUPS     Z5, (AX)(DX*4)
 	ADDQ        $0x00000010, DX
 	CMPQ        DX, BX
 	JLE         exp
 
 exp_done:
-	VMOVUPS x3f800000<>+0(SB), Y0
-	VDIVPS  Y3, Y0, Y3
-	VMOVUPS x3f800000<>+0(SB), Y0
-	VDIVPS  Y4, Y0, Y4
+	VMOVUPS x3f800000<>+0(SB), Z0
+	VDIVPS  Z2, Z0, Z2
 	XORL    DX, DX
 	LEAQ    -16(CX), CX
 	CMPQ    DX, CX
 	JG      divide_done
 
 divide:
-	VMULPS  (AX)(DX*4), Y3, Y0
-	VMOVUPS Y0, (AX)(DX*4)
-	VMULPS  32(AX)(DX*4), Y4, Y0
-	VMOVUPS Y0, 32(AX)(DX*4)
+	VMULPS  (AX)(DX*4), Z2, Z0
+	VMOVUPS Z0, (AX)(DX*4)
 	ADDQ    $0x00000010, DX
 	CMPQ    DX, CX
 	JLE     divide
@@ -3191,39 +4200,3 @@ divide:
 divide_done:
 	VZEROUPPER
 	RET
-
-DATA xc2800000<>+0(SB)/8, $0xc2800000c2800000
-DATA xc2800000<>+8(SB)/8, $0xc2800000c2800000
-DATA xc2800000<>+16(SB)/8, $0xc2800000c2800000
-DATA xc2800000<>+24(SB)/8, $0xc2800000c2800000
-GLOBL xc2800000<>(SB), RODATA|NOPTR, $32
-
-DATA x3c1ccbfa<>+0(SB)/8, $0x3c1ccbfa3c1ccbfa
-DATA x3c1ccbfa<>+8(SB)/8, $0x3c1ccbfa3c1ccbfa
-DATA x3c1ccbfa<>+16(SB)/8, $0x3c1ccbfa3c1ccbfa
-DATA x3c1ccbfa<>+24(SB)/8, $0x3c1ccbfa3c1ccbfa
-GLOBL x3c1ccbfa<>(SB), RODATA|NOPTR, $32
-
-DATA x3d650a35<>+0(SB)/8, $0x3d650a353d650a35
-DATA x3d650a35<>+8(SB)/8, $0x3d650a353d650a35
-DATA x3d650a35<>+16(SB)/8, $0x3d650a353d650a35
-DATA x3d650a35<>+24(SB)/8, $0x3d650a353d650a35
-GLOBL x3d650a35<>(SB), RODATA|NOPTR, $32
-
-DATA x3e76036e<>+0(SB)/8, $0x3e76036e3e76036e
-DATA x3e76036e<>+8(SB)/8, $0x3e76036e3e76036e
-DATA x3e76036e<>+16(SB)/8, $0x3e76036e3e76036e
-DATA x3e76036e<>+24(SB)/8, $0x3e76036e3e76036e
-GLOBL x3e76036e<>(SB), RODATA|NOPTR, $32
-
-DATA x3f31706e<>+0(SB)/8, $0x3f31706e3f31706e
-DATA x3f31706e<>+8(SB)/8, $0x3f31706e3f31706e
-DATA x3f31706e<>+16(SB)/8, $0x3f31706e3f31706e
-DATA x3f31706e<>+24(SB)/8, $0x3f31706e3f31706e
-GLOBL x3f31706e<>(SB), RODATA|NOPTR, $32
-
-DATA x3f7ffff4<>+0(SB)/8, $0x3f7ffff43f7ffff4
-DATA x3f7ffff4<>+8(SB)/8, $0x3f7ffff43f7ffff4
-DATA x3f7ffff4<>+16(SB)/8, $0x3f7ffff43f7ffff4
-DATA x3f7ffff4<>+24(SB)/8, $0x3f7ffff43f7ffff4
-GLOBL x3f7ffff4<>(SB), RODATA|NOPTR, $32

@@ -8,6 +8,3 @@ func vectorSets() []Set {
 	}
 	return nil
 }
-
-// VNNI is not available here, so this is never set or called.
-var linearVNNI func(out *float32, stride int, x *block, rows, blocks int, panel *byte, pace int)

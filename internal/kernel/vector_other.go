@@ -6,8 +6,7 @@ func vectorSets() []Set { return nil }
 
 // Only Portable is available here, so these are never set or called.
 var (
-	linearVector, linearVNNI func(out *float32, stride int, x *block, rows, blocks int, panel *byte, pace int)
-
+	linearVector   func(out *float32, stride int, x *block, rows, blocks int, panel *byte, pace int)
 	dotManyVector  func(query, vectors []int8, out []int32)
 	dotFloatVector func(a, b []float32) float32
 	quantizeVector func(out *block, rows int, x *float32, step int, gains *float32)

@@ -46,6 +46,39 @@ func dotMany() {
 	leave()
 }
 
+// dotManyVNNI takes lengths that are multiples of 64. VPDPBUSD needs one side unsigned, so each
+// row gets 128 added, and 128 times the query's sum comes off the result.
+func dotManyVNNI() {
+	TEXT("dotManyVNNI", NOSPLIT, "func(query, vectors []int8, out []int32)")
+	query, n, row := pointer("query"), length("query"), pointer("vectors")
+	out, rows := pointer("out"), length("out")
+	signs, excess, i := ZMM(), ZMM(), counter()
+	VMOVUPS(word(0x80808080), signs)
+	VPXORD(excess, excess, excess)
+	span("excess", i, n, 64, func() { VPDPBUSD(indexed(query, i, 1, 0), signs, excess) })
+	r := counter()
+	span("row", r, rows, 1, func() {
+		sums, i := vectors(2, ZMM), counter()
+		for _, sum := range sums {
+			VPXORD(sum, sum, sum)
+		}
+		product := func(k int) {
+			v := ZMM()
+			VPXORD(indexed(row, i, 1, 64*k), signs, v)
+			VPDPBUSD(indexed(query, i, 1, 64*k), v, sums[k])
+		}
+		span("by128", i, n, 128, func() { product(0); product(1) })
+		span("by64", i, n, 64, func() { product(0) })
+		VPADDD(sums[1], sums[0], sums[0])
+		VPSUBD(excess, sums[0], sums[0])
+		total := narrow(sums[0], VPADDD)
+		fold(total, VPADDD)
+		VMOVD(total.AsX(), indexed(out, r, 4, 0))
+		ADDQ(n, row)
+	})
+	leave()
+}
+
 func dotFloat() {
 	TEXT("dotFloatVector", NOSPLIT, "func(a, b []float32) float32")
 	a, n, b := pointer("a"), length("a"), pointer("b")

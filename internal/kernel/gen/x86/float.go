@@ -14,13 +14,13 @@ import (
 // the current run in any array.
 func sweep(name string, n Register, width int, body func(cell func(array Register, k int) Mem)) {
 	i := counter()
-	span(name, i, n, 8*width, func() {
-		body(func(array Register, k int) Mem { return indexed(array, i, 4, 32*k) })
+	span(name, i, n, set.size/4*width, func() {
+		body(func(array Register, k int) Mem { return indexed(array, i, 4, set.size*k) })
 	})
 }
 
 func broadcast(name string) VecVirtual {
-	v := YMM()
+	v := vector()
 	param, err := Param(name).Resolve()
 	if err != nil {
 		panic(err)
@@ -30,11 +30,11 @@ func broadcast(name string) VecVirtual {
 }
 
 func gelu() {
-	TEXT("geluVector", NOSPLIT, "func(x []float32)")
+	TEXT("gelu"+set.name, NOSPLIT, "func(x []float32)")
 	x, zero := pointer("x"), zeroed()
 	mask, limit := loaded(magnitude()), loaded(float(shape.GELULimit))
 	sweep("loop", length("x"), 4, func(cell func(Register, int) Mem) {
-		t := vectors(4, YMM)
+		t := vectors(4, vector)
 		for k, v := range t {
 			VANDPS(cell(x, k), mask, v)
 			VPMINSD(limit, v, v) // integer comparisons leave the float units free
@@ -92,36 +92,52 @@ func addNorm() {
 	leave()
 }
 
+// loadStrip loads one row of a strip.
+func loadStrip(row Register) (parts []VecVirtual) {
+	for k := range set.perStrip() {
+		parts = append(parts, loaded(at(row, k*set.size)))
+	}
+	return parts
+}
+
 func multiply() {
-	TEXT("multiplyVector", NOSPLIT,
+	TEXT("multiply"+set.name, NOSPLIT,
 		"func(out *float32, outStep int, a *float32, rows, cols, rowStep, colStep int, b *float32, bStep int)")
 	out, outStep, a := argument("out"), floatStep("outStep"), argument("a")
 	rowStep, colStep, bStep := floatStep("rowStep"), floatStep("colStep"), floatStep("bStep")
-	tiles(argument("rows"), func(height int) {
+	parts := set.perStrip()
+	tiles(argument("rows"), set.floatRows, func(height int) {
 		// One base register reaches three rows.
-		b, bases := argument("b"), []Register{clone(a), clone(a)}
-		for range 3 {
-			ADDQ(rowStep, bases[1])
+		b, bases := argument("b"), []Register{clone(a)}
+		for 3*len(bases) < height {
+			base := clone(bases[len(bases)-1])
+			for range 3 {
+				ADDQ(rowStep, base)
+			}
+			bases = append(bases, base)
 		}
-		sums := vectors(2*height, zeroed)
+		sums := vectors(parts*height, zeroed)
 		repeat(fmt.Sprint("column", height), argument("cols"), func() {
-			left, right := loaded(at(b, 0)), loaded(at(b, 32))
+			line := loadStrip(b)
 			for r := range height {
-				cell, v := at(bases[r/3], 0), YMM()
+				cell, v := at(bases[r/3], 0), vector()
 				if r%3 > 0 {
 					cell = cell.Idx(rowStep, uint8(r%3))
 				}
 				VBROADCASTSS(cell, v)
-				VFMADD231PS(v, left, sums[2*r])
-				VFMADD231PS(v, right, sums[2*r+1])
+				for k, part := range line {
+					VFMADD231PS(v, part, sums[parts*r+k])
+				}
 			}
-			ADDQ(colStep, bases[0])
-			ADDQ(colStep, bases[1])
+			for _, base := range bases {
+				ADDQ(colStep, base)
+			}
 			ADDQ(bStep, b)
 		})
 		for r := range height {
-			VMOVUPS(sums[2*r], at(out, 0))
-			VMOVUPS(sums[2*r+1], at(out, 32))
+			for k := range parts {
+				VMOVUPS(sums[parts*r+k], at(out, k*set.size))
+			}
 			ADDQ(outStep, out)
 			ADDQ(rowStep, a)
 		}
@@ -130,24 +146,24 @@ func multiply() {
 }
 
 func softmax() {
-	TEXT("softmaxVector", NOSPLIT, "func(x []float32, scale float32)")
+	TEXT("softmax"+set.name, NOSPLIT, "func(x []float32, scale float32)")
 	scale := broadcast("scale")
 	x, n := pointer("x"), length("x")
-	tops := []VecVirtual{loaded(at(x, 0)), loaded(at(x, 32))}
-	sweep("top", n, 2, func(cell func(Register, int) Mem) {
+	tops, parts := loadStrip(x), set.perStrip()
+	sweep("top", n, parts, func(cell func(Register, int) Mem) {
 		for k, top := range tops {
 			VMAXPS(cell(x, k), top, top)
 		}
 	})
-	sums := vectors(2, zeroed)
-	sweep("exp", n, 2, func(cell func(Register, int) Mem) {
-		fractions, wholes := vectors(2, YMM), vectors(2, YMM)
+	sums := vectors(parts, zeroed)
+	sweep("exp", n, parts, func(cell func(Register, int) Mem) {
+		fractions, wholes := vectors(parts, vector), vectors(parts, vector)
 		for k, v := range fractions {
 			VMOVUPS(cell(x, k), v)
 			VSUBPS(tops[k], v, v)
 			VMULPS(scale, v, v)
 			VMAXPS(float(shape.MinExponent), v, v)
-			rounded := YMM()
+			rounded := vector()
 			VCVTPS2DQ(v, wholes[k])
 			VCVTDQ2PS(wholes[k], rounded)
 			VSUBPS(rounded, v, v)
@@ -162,9 +178,9 @@ func softmax() {
 	for _, sum := range sums {
 		VDIVPS(sum, loaded(float(1)), sum)
 	}
-	sweep("divide", n, 2, func(cell func(Register, int) Mem) {
+	sweep("divide", n, parts, func(cell func(Register, int) Mem) {
 		for k, inverse := range sums {
-			v := YMM()
+			v := vector()
 			VMULPS(cell(x, k), inverse, v)
 			VMOVUPS(v, cell(x, k))
 		}

@@ -10,41 +10,9 @@ import (
 	"github.com/sooner-llm/sooner/internal/kernel/gen/shape"
 )
 
-// isa is all that differs between the two integer matrix kernels. Both work on two vectors of
-// outputs: the halves of one panel, or two whole panels.
-type isa struct {
-	name   string
-	spec   Spec
-	size   int // of a vector, in bytes
-	offset int // of the block's field that a sum starts from
-	// accumulate adds the products of x with two vectors of weights to two sums. It may overwrite
-	// x and spare.
-	accumulate func(x, left, right, spare Register, sums []Register)
-	widen      func(sum Register)
-}
-
-var avx2 = isa{
-	name: "linearVector", spec: S256, size: 32, offset: shape.HalfOffsets,
-	accumulate: func(x, left, right, spare Register, sums []Register) {
-		VPMADDUBSW(x, left, spare)
-		VPMADDUBSW(x, right, x)
-		VPADDW(spare, sums[0], sums[0])
-		VPADDW(x, sums[1], sums[1])
-	},
-	widen: func(sum Register) { VPMADDWD(wordOnes(), sum, sum) },
-}
-
-var vnni = isa{
-	name: "linearVNNI", spec: S512, size: 64, offset: shape.Offset,
-	accumulate: func(x, left, right, _ Register, sums []Register) {
-		VPDPBUSD(x, left, sums[0])
-		VPDPBUSD(x, right, sums[1])
-	},
-	widen: func(Register) {},
-}
-
-func linear(set isa) {
-	TEXT(set.name, 0, "func(out *float32, stride int, x *byte, rows, blocks int, panel *byte, pace int)")
+// linear works on two vectors of outputs: the halves of one panel, or two whole panels.
+func linear() {
+	TEXT("linear"+set.name, 0, "func(out *float32, stride int, x *byte, rows, blocks int, panel *byte, pace int)")
 	out, stride, x, rows := argument("out"), floatStep("stride"), argument("x"), argument("rows")
 	blockStep := GP64()
 	IMUL3Q(U32(shape.BlockSize), rows, blockStep)
@@ -68,7 +36,7 @@ func linear(set isa) {
 	}
 	left, right, input, spare := v[12], v[13], v[14], v[15]
 
-	tiles(rows, func(height int) {
+	tiles(rows, shape.TileRows, func(height int) {
 		w, block := argument("panel"), clone(x)
 		weights := func(side, offset int) Mem {
 			if side*set.size == shape.Line {
@@ -132,83 +100,4 @@ func linear(set isa) {
 		ADDQ(U32(height*shape.BlockSize), x)
 	})
 	leave()
-}
-
-func quantize() {
-	TEXT("quantizeVector", NOSPLIT, "func(out *byte, rows int, x *float32, step int, gains *float32)")
-	gains := argument("gains")
-	// Finding a scale is one long chain of dependent steps. In a loop of its own, the chains of
-	// several rows overlap.
-	eachRow := func(name string, body func(out Register, x func(i int) VecVirtual)) {
-		out, x, step := argument("out"), argument("x"), floatStep("step")
-		repeat(name, argument("rows"), func() {
-			body(out, func(i int) VecVirtual {
-				v := loaded(at(x, 32*i))
-				VMULPS(at(gains, 32*i), v, v)
-				return v
-			})
-			ADDQ(U32(shape.BlockSize), out)
-			ADDQ(step, x)
-		})
-	}
-	eachRow("scale", findScale)
-	eachRow("round", roundBlock)
-	leave()
-}
-
-func findScale(out Register, x func(i int) VecVirtual) {
-	pairs, squares, t := zeroed(), vectors(2, zeroed), YMM()
-	for i := 0; i < shape.BlockLen/8; i += 2 {
-		a, b := x(i), x(i+1)
-		for k, v := range []VecVirtual{a, b} {
-			VFMADD231PS(v, v, squares[k])
-			VANDPS(magnitude(), v, v)
-		}
-		VSHUFPS(U8(0x88), b, a, t)
-		VSHUFPS(U8(0xdd), b, a, a)
-		VADDPS(t, a, a)
-		VMAXPS(a, pairs, pairs)
-	}
-	scale := squares[0]
-	VADDPS(squares[1], scale, scale)
-	VPERM2F128(U8(1), scale, scale, t)
-	VADDPS(t, scale, scale)
-	VPSHUFD(U8(0xb1), scale, t)
-	VADDPS(t, scale, scale)
-	VSQRTPS(scale, scale)
-	VMULPS(float(1.0/shape.MaxLength), scale, scale)
-	VMULPS(float(1.0/shape.MaxValue), pairs, pairs)
-	VMAXPS(float(shape.MinScale), pairs, pairs)
-	VMAXPS(pairs, scale, scale)
-	fold(scale, VMAXPS)
-	VMOVSS(scale.AsX(), at(out, shape.Scale))
-}
-
-func roundBlock(out Register, x func(i int) VecVirtual) {
-	scale, inverse := YMM(), loaded(float(1))
-	VBROADCASTSS(at(out, shape.Scale), scale)
-	VDIVPS(scale, inverse, inverse)
-	order, ones, sums := YMM(), loaded(word(0x01010101)), zeroed()
-	VPMOVZXBD(ConstData("unpacked", U64(0x0703060205010400)), order)
-	for half := range 2 {
-		v := vectors(4, YMM)
-		for i := range v {
-			VMULPS(x(4*half+i), inverse, v[i])
-			VCVTPS2DQ(v[i], v[i])
-		}
-		VPACKSSDW(v[1], v[0], v[0])
-		VPACKSSDW(v[3], v[2], v[2])
-		VPACKSSWB(v[2], v[0], v[0])
-		VPERMD(v[0], order, v[1])
-		VMOVDQU(v[1], at(out, 32*half))
-		VPMADDUBSW(v[0], ones, v[0])
-		VPADDW(v[0], sums, sums)
-	}
-	fold(sums, VPADDW)
-	const minusZeroPoints = (1<<16 - shape.ZeroPoint) * 0x00010001
-	offset := XMM()
-	VPMULLW(word(minusZeroPoints), sums.AsX(), offset)
-	VMOVD(offset, at(out, shape.HalfOffsets))
-	VPMADDWD(word(minusZeroPoints), sums.AsX(), offset)
-	VMOVD(offset, at(out, shape.Offset))
 }

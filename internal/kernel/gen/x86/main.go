@@ -8,21 +8,33 @@ import (
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
-
-	"github.com/sooner-llm/sooner/internal/kernel/gen/shape"
 )
 
 func main() {
 	dotMany()
+	dotManyVNNI()
 	dotFloat()
-	quantize()
-	linear(avx2)
-	linear(vnni)
-	gelu()
 	addNorm()
-	multiply()
-	softmax()
+	for _, set = range []isa{avx2, vnni} {
+		quantize()
+		linear()
+		gelu()
+		multiply()
+		softmax()
+	}
 	Generate()
+}
+
+// set is the instruction set being written. A kernel that is written for both does its float
+// operations in the same order in each, so the two give the same bits.
+var set = avx2
+
+// vector returns a new register of the set's size.
+func vector() VecVirtual {
+	if set.spec == S512 {
+		return ZMM()
+	}
+	return YMM()
 }
 
 // pointer loads the address of a slice argument's first element.
@@ -54,8 +66,8 @@ func indexed(base, index Register, scale uint8, offset int) Mem {
 }
 
 func zeroed() VecVirtual {
-	v := YMM()
-	VPXOR(v, v, v)
+	v := vector()
+	VXORPS(v, v, v)
 	return v
 }
 
@@ -77,6 +89,17 @@ func counter() Register {
 	i := GP64()
 	XORL(i.As32(), i.As32())
 	return i
+}
+
+// narrow reduces the two halves of a 512-bit vector with op. It leaves a 256-bit one as it is.
+func narrow(v VecVirtual, op func(...Op)) VecVirtual {
+	if v.Size() == uint(avx2.size) {
+		return v
+	}
+	half := YMM()
+	VEXTRACTI64X4(U8(1), v, half)
+	op(v.AsY(), half, half)
+	return half
 }
 
 // fold reduces the eight lanes of v with op, leaving the result in all of them.
@@ -112,7 +135,7 @@ var constants = map[uint32]Mem{}
 func word(bits uint32) Mem {
 	if _, ok := constants[bits]; !ok {
 		constants[bits] = GLOBL(fmt.Sprintf("x%08x", bits), RODATA|NOPTR)
-		for i := range 4 {
+		for i := range vnni.size / 8 {
 			DATA(8*i, U64(uint64(bits)<<32|uint64(bits)))
 		}
 	}
@@ -124,7 +147,7 @@ func float(v float32) Mem { return word(math.Float32bits(v)) }
 func magnitude() Mem { return word(math.MaxInt32) }
 
 func loaded(m Mem) VecVirtual {
-	v := YMM()
+	v := vector()
 	VMOVUPS(m, v)
 	return v
 }
@@ -149,13 +172,17 @@ func repeat(name string, n Register, body func()) {
 	JNZ(LabelRef(name))
 }
 
-// tiles covers rows with full tiles and then one of the height that remains.
-func tiles(rows Register, tile func(height int)) {
-	for height := shape.TileRows; height > 0; height-- {
-		start, next := fmt.Sprint("rows", height), fmt.Sprint("below", height)
+// tiles covers rows with tiles of up to the given height. It leaves no very low one for the end,
+// since that has too few sums to keep the processor busy.
+func tiles(rows Register, highest int, tile func(height int)) {
+	for height := highest; height > 0; height-- {
+		start, fits, next := fmt.Sprint("rows", height), fmt.Sprint("fits", height), fmt.Sprint("below", height)
 		Label(start)
 		CMPQ(rows, U8(height))
+		JE(LabelRef(fits))
+		CMPQ(rows, U8(height+min(height-1, 4)))
 		JL(LabelRef(next))
+		Label(fits)
 		tile(height)
 		SUBQ(U8(height), rows)
 		JMP(LabelRef(start))
