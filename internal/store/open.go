@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -20,8 +21,16 @@ import (
 // format numbers the layout of the folder and the framing of records.
 const format = 1
 
-// Open opens the store in dir, creating it if need be. It checks every table file, so it takes
-// time in proportion to the data. log may be nil.
+// memTableSize is half the length of a memtable's log.
+const memTableSize = 8 << 20
+
+// verifyAtOpen is the size up to which Open verifies every table, which takes some milliseconds.
+// Tests lower it.
+var verifyAtOpen int64 = 32 << 20
+
+// Open opens the store in dir, creating it if need be. It does not wait for a large store to be
+// verified: that goes on in the background, and each read first verifies the files that it needs.
+// So any call may be the first to find damage, after which all fail. log may be nil.
 func Open(dir string, log *slog.Logger) (*Store, error) {
 	s := &Store{
 		// Badger creates files as the umask allows, so they go in a folder that others cannot enter.
@@ -31,21 +40,27 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 		queued: make(chan struct{}, 1),
 		urgent: make(chan struct{}, 1),
 	}
-	if err := s.open(dir); err != nil {
+	w := &writer{Store: s, isOwed: map[string]bool{}, seen: map[string]fs.FileInfo{}}
+	if err := w.open(dir); err != nil {
+		if s.db != nil {
+			_ = guard(s.db.Close) // the first error says more
+		}
 		s.lock.Close()
 		return nil, fmt.Errorf("open store %s: %w", dir, err)
 	}
+	s.users.Go(w.verifyAll)
 	drained := make(chan error, 1)
-	go func() { drained <- (&writer{Store: s, isOwed: map[string]bool{}}).run() }()
+	go func() { drained <- w.run() }()
 	s.close = sync.OnceValue(func() error { return s.shutDown(drained) })
-	return s, s.Sync() // the writer's first round sets Health
+	_ = s.Sync() // the writer's first round sets Health
+	return s, nil
 }
 
-func (s *Store) open(dir string) error {
+func (w *writer) open(dir string) (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if locked, err := s.lock.TryLock(); err != nil {
+	if locked, err := w.lock.TryLock(); err != nil {
 		return err
 	} else if !locked {
 		return ErrInUse
@@ -56,14 +71,36 @@ func (s *Store) open(dir string) error {
 	if err := checkFormat(filepath.Join(dir, "FORMAT")); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+	if err := os.MkdirAll(w.dir, 0o700); err != nil {
 		return err
 	}
-	if err := s.openBadger(); err != nil {
+	if err := explain(w.dir, w.openFiles()); err != nil {
 		return err
 	}
-	s.makePrivate()
-	return nil
+	if w.batches, err = w.checkCount(); err != nil {
+		return err
+	}
+	w.makePrivate()
+	return writeCount(w.dir, w.batches)
+}
+
+func (w *writer) openFiles() (err error) {
+	if w.unverified, err = inspect(w.dir); err != nil {
+		return err
+	}
+	var size int64
+	for _, file := range w.unverified {
+		w.seen[file.Name()], size = file.FileInfo, size+file.Size()
+	}
+	suspect := filepath.Join(w.dir, suspectFile)
+	if _, absent := os.Stat(suspect); absent == nil || size <= verifyAtOpen {
+		if err := w.verifyFor(nil); err != nil {
+			return err
+		}
+		w.unverified = nil
+		os.Remove(suspect)
+	}
+	return w.openBadger()
 }
 
 // checkFormat reads the format's number from path, and writes it for a new store.
@@ -85,33 +122,48 @@ func checkFormat(path string) error {
 	return nil
 }
 
-func (s *Store) openBadger() (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = damaged(s.dir, cause)
-		}
-	}()
+func (s *Store) openBadger() error {
 	opts := badger.DefaultOptions(s.dir).
 		WithLogger(badgerLog{s.log}).WithMetricsEnabled(false).
 		WithBypassLockGuard(true).WithDetectConflicts(false). // we hold the lock, and have one writer
 		WithSyncWrites(true).                                 // DB.Sync misses a memtable that has just been retired
 		WithValueThreshold(1 << 20).WithValueLogFileSize(1 << 20).
-		WithMemTableSize(8 << 20).WithNumMemtables(1).
+		WithMemTableSize(memTableSize).WithNumMemtables(1).
 		WithCompression(options.None).WithBlockCacheSize(0).
+		WithBlockSize(32 << 10). // keeps the indexes small, which are all read at each start
 		// Few, small tables in flight keep a compaction within roomToWrite.
 		WithNumCompactors(2).WithNumLevelZeroTables(2).WithNumLevelZeroTablesStall(5).
 		WithBaseTableSize(4 << 20)
 	opts.TableSizeMultiplier = 1
-	if err := removeStubs(s.dir); err != nil {
+	if s.unverified != nil {
+		opts.NumCompactors, opts.NumLevelZeroTablesStall = 0, math.MaxInt32
+	}
+	return guard(func() error {
+		db, err := badger.Open(opts)
+		if err == nil {
+			s.db = db
+		}
 		return err
+	})
+}
+
+// startCompacting reopens Badger, which is the only way, once every table is verified and no one is
+// reading.
+func (w *writer) startCompacting() {
+	if w.unverified == nil || !w.verified.Load() || checkRoom(w.dir, roomToPut) != nil || !w.inUse.TryLock() {
+		return
 	}
-	if err = verifyTables(opts); err == nil {
-		s.db, err = badger.Open(opts)
+	defer w.inUse.Unlock()
+	err := w.use(func() error {
+		w.unverified = nil
+		if err := w.db.Close(); err != nil {
+			return err
+		}
+		return w.openBadger()
+	})
+	if err != nil {
+		w.halt(fmt.Errorf("reopen %s: %w", w.dir, err))
 	}
-	if err != nil && !refusedBySystem(err) {
-		return damaged(s.dir, err)
-	}
-	return err
 }
 
 // Close writes what is queued and releases the folder. Later calls return the same result.
@@ -128,7 +180,7 @@ func (s *Store) shutDown(drained <-chan error) error {
 	if full := checkRoom(s.dir, roomToClose); full != nil {
 		return fmt.Errorf("the store stays locked until this process ends: %w", full)
 	}
-	err = errors.Join(err, s.db.Close())
+	err = errors.Join(err, guard(s.db.Close))
 	s.makePrivate()
 	return errors.Join(err, s.lock.Close())
 }

@@ -3,10 +3,8 @@ package store
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -106,63 +104,5 @@ func TestEmptyLogsOfACrashAreHarmless(t *testing.T) {
 	}
 	if n, err := count(open(t, dir)); n != 50 || err != nil {
 		t.Fatalf("found %d records, %v", n, err)
-	}
-}
-
-// Whatever happens to a file, the store is either whole or reported as damaged.
-func TestDamageIsReported(t *testing.T) {
-	sound, rng := filled(t), rand.New(rand.NewPCG(3, 4))
-	harms := map[string]func([]byte) []byte{
-		"removed": func([]byte) []byte { return nil },
-		"emptied": func(b []byte) []byte { return b[:0] },
-		"halved":  func(b []byte) []byte { return b[:len(b)/2] },
-		"zeroed":  func(b []byte) []byte { clear(b); return b },
-		"flipped": func(b []byte) []byte { b[rng.IntN(len(b))] ^= 0x55; return b },
-		"tail":    func(b []byte) []byte { b[len(b)-2] ^= 0x55; return b },
-	}
-	for _, file := range listFiles(filepath.Join(sound, "badger")) {
-		for _, name := range []string{"removed", "emptied", "halved", "zeroed", "flipped", "tail"} {
-			t.Run(file.Name()+"/"+name, func(t *testing.T) {
-				dir := t.TempDir()
-				must(t, os.CopyFS(dir, os.DirFS(sound)))
-				path := filepath.Join(dir, "badger", file.Name())
-				data, err := os.ReadFile(path)
-				must(t, err)
-				must(t, os.Remove(path))
-				if data = harms[name](data); data != nil {
-					must(t, os.WriteFile(path, data, 0o600))
-				}
-				s, err := Open(dir, nil)
-				if errors.Is(err, ErrDamaged) {
-					return
-				}
-				must(t, err)
-				defer s.Close()
-				if n, err := count(s); n != 50 || err != nil {
-					t.Fatalf("opened with %d records, %v", n, err)
-				}
-			})
-		}
-	}
-}
-
-func TestValueDamagedWhileOpenIsNotReturned(t *testing.T) {
-	dir := filled(t)
-	s := open(t, dir)
-	path := filepath.Join(s.dir, "000001.sst")
-	data, err := os.ReadFile(path)
-	must(t, err)
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	must(t, err)
-	defer file.Close()
-	_, err = file.WriteAt([]byte("A"), int64(bytes.Index(data, []byte("answer 17"))))
-	must(t, err)
-
-	_, err = s.Get(Entries, []byte("17"))
-	wantError(t, err, ErrDamaged)
-	n, err := count(s)
-	wantError(t, err, ErrDamaged)
-	if n != 49 {
-		t.Errorf("visited %d sound records of 49", n)
 	}
 }

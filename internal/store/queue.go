@@ -21,6 +21,8 @@ type change struct {
 	done   chan<- error // set for a Commit or Sync
 }
 
+func (c change) writes() bool { return c.key != nil }
+
 func (c change) size() int { return len(c.key) + len(c.sealed) + changeOverhead }
 
 // Put copies a record into the queue and returns. If the queue is full, the disk nearly so or the
@@ -57,13 +59,16 @@ func (s *Store) Commit(t Table, key, value []byte) error {
 // Health reports those.
 func (s *Store) Sync() error { return s.await(change{}) }
 
-// Health says why writes are being dropped, or is nil. It clears by itself once the cause is gone.
+// Health says why writes are being dropped, or is nil. Except for damage, it clears by itself
+// once the cause is gone.
 func (s *Store) Health() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.closed:
 		return ErrClosed
+	case s.halted != nil:
+		return s.halted
 	case s.health == nil && s.overflowed:
 		return errBehind
 	}

@@ -10,7 +10,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"log/slog"
 	"sync"
@@ -46,15 +45,21 @@ var (
 	ErrDiskFull = errors.New("the disk is nearly full")
 	// ErrClosed means that Close has been called.
 	ErrClosed = errors.New("the store is closed")
+
+	errChecksum = errors.New("a record fails its checksum")
 )
 
 // Store is safe for concurrent use. Get and Scan see a Put or Delete once it is written, which
 // Sync waits for.
 type Store struct {
 	dir  string // Badger's own folder
-	db   *badger.DB
 	lock *flock.Flock
 	log  *slog.Logger
+
+	// inUse is held for reading while db is. The writer replaces both fields, once.
+	inUse      sync.RWMutex
+	db         *badger.DB
+	unverified []*tableFile // while there are any, db does not compact
 
 	queued, urgent chan struct{} // wake the writer: soon, and at once
 	users          sync.WaitGroup
@@ -65,13 +70,15 @@ type Store struct {
 	queueBytes int
 	overflowed bool // a Put was dropped since the writer last took the queue
 	health     error
+	halted     error // why the files must be left alone
 	closed     bool
 }
 
 // Get returns a record's value, or nil if there is none.
 func (s *Store) Get(t Table, key []byte) (value []byte, err error) {
-	err = s.view(func(txn *badger.Txn) error {
-		item, err := txn.Get(diskKey(t, key))
+	key = diskKey(t, key)
+	err = s.view(key, func(txn *badger.Txn) error {
+		item, err := txn.Get(key)
 		if errors.Is(err, badger.ErrKeyNotFound) {
 			return nil
 		} else if err != nil {
@@ -80,7 +87,7 @@ func (s *Store) Get(t Table, key []byte) (value []byte, err error) {
 		return item.Value(func(sealed []byte) error {
 			plain, ok := unseal(item.Key(), sealed)
 			if !ok {
-				return damaged(s.dir, "a record fails its checksum")
+				return s.condemn(errChecksum)
 			}
 			value = bytes.Clone(plain)
 			return nil
@@ -89,32 +96,31 @@ func (s *Store) Get(t Table, key []byte) (value []byte, err error) {
 	return value, err
 }
 
-// Scan visits a table's records in key order, until visit returns an error. The slices are valid
-// only during the call, which may use the Store. Damaged records are passed over, and reported
-// with ErrDamaged once all sound ones have been visited.
+// Scan visits a table's records in key order, until visit returns an error or the store proves
+// damaged. The slices are valid only during the call, which may use the Store.
 func (s *Store) Scan(t Table, visit func(key, value []byte) error) error {
-	return s.view(func(txn *badger.Txn) error {
-		it := txn.NewIterator(badger.IteratorOptions{Prefix: diskKey(t, nil)})
+	prefix := diskKey(t, nil)
+	return s.view(prefix, func(txn *badger.Txn) error {
+		it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
 		defer it.Close()
-		var damage error
 		for it.Rewind(); it.Valid(); it.Next() {
 			key := it.Item().Key()
 			err := it.Item().Value(func(sealed []byte) error {
 				if value, ok := unseal(key, sealed); ok {
 					return visit(key[1:], value)
 				}
-				damage = damaged(s.dir, "a record fails its checksum")
-				return nil
+				return s.condemn(errChecksum)
 			})
 			if err != nil {
 				return err
 			}
 		}
-		return damage
+		return nil
 	})
 }
 
-func (s *Store) view(read func(*badger.Txn) error) error {
+// view reads keys that start with prefix.
+func (s *Store) view(prefix []byte, read func(*badger.Txn) error) error {
 	s.mu.Lock()
 	if s.closed {
 		s.mu.Unlock()
@@ -123,7 +129,30 @@ func (s *Store) view(read func(*badger.Txn) error) error {
 	s.users.Add(1)
 	s.mu.Unlock()
 	defer s.users.Done()
-	return s.db.View(read)
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
+	if err := s.verifyFor(prefix); err != nil {
+		return err
+	}
+	return s.use(func() error { return s.db.View(read) })
+}
+
+// use runs what touches Badger's files, unless the store has halted.
+func (s *Store) use(work func() error) error {
+	err := s.whyHalted()
+	if err != nil {
+		return err
+	}
+	if err = guard(work); errors.Is(err, errFault) {
+		return s.condemn(err)
+	}
+	return err
+}
+
+func (s *Store) isClosed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.closed
 }
 
 func diskKey(t Table, key []byte) []byte {
@@ -149,8 +178,4 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(key, value []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
-}
-
-func damaged(dir string, cause any) error {
-	return fmt.Errorf("%s: %w (%.200s)", dir, ErrDamaged, fmt.Sprint(cause))
 }

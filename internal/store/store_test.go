@@ -44,13 +44,18 @@ func wantValue(t *testing.T, s *Store, table Table, key, want string) {
 	}
 }
 
-func awaitHealth(t *testing.T, s *Store, want error) {
+func await(t *testing.T, what string, happened func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !errors.Is(s.Health(), want); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("Health() = %v, want %v", s.Health(), want)
+			t.Fatalf("waited in vain for %s", what)
 		}
 	}
+}
+
+func awaitHealth(t *testing.T, s *Store, want error) {
+	t.Helper()
+	await(t, fmt.Sprint("Health() = ", want), func() bool { return errors.Is(s.Health(), want) })
 }
 
 func TestBehavesAsAnOrderedMapAcrossRestarts(t *testing.T) {

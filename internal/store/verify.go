@@ -1,85 +1,182 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
-	"strings"
-	"syscall"
+	"sync"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/dgraph-io/badger/v4/table"
+	"github.com/dgraph-io/badger/v4/y"
 	"github.com/dgraph-io/ristretto/v2/z"
 )
 
-// logHeader is the size of the header that starts Badger's logs.
-const logHeader = 20
+// A tableFile is one of Badger's sorted files. Nothing may read one that has not been verified:
+// Badger passes over a damaged block in silence, which can show an older value or hide an
+// invalidation, or else panics, and on one of its own goroutines that ends the process.
+type tableFile struct {
+	fs.FileInfo
+	path        string
+	first, last []byte // keys
 
-// removeStubs removes logs that a crash left without even a header. Badger fails on them.
-func removeStubs(dir string) error {
-	for _, file := range listFiles(dir) {
-		if ext := filepath.Ext(file.Name()); (ext == ".mem" || ext == ".vlog") && file.Size() < logHeader {
-			if err := os.Remove(filepath.Join(dir, file.Name())); err != nil {
-				return err
-			}
+	mu    sync.Mutex
+	sound bool
+}
+
+// openTableFile checks the two parts that Badger reads as it opens: the index and the last block.
+func openTableFile(dir, name string) (*tableFile, error) {
+	path := filepath.Join(dir, name)
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	file := &tableFile{FileInfo: info, path: path}
+	return file, readTable(path, options.OnBlockRead, func(t *table.Table) error {
+		file.first, file.last = y.ParseKey(t.Smallest()), y.ParseKey(t.Biggest())
+		return nil
+	})
+}
+
+// verify reads the whole file, unless it has passed before.
+func (f *tableFile) verify() (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.sound {
+		err = readTable(f.path, options.NoVerification, (*table.Table).VerifyChecksum)
+		f.sound = err == nil
+	}
+	return err
+}
+
+func readTable(path string, mode options.ChecksumVerificationMode, read func(*table.Table) error) error {
+	err := guard(func() error {
+		file, err := z.OpenMmapFile(path, os.O_RDONLY, 0)
+		if err != nil {
+			return err
+		}
+		defer file.Fd.Close()
+		defer z.Munmap(file.Data) //nolint:errcheck // it was mapped just now
+		t, err := table.OpenTable(file, table.Options{ChkMode: mode})
+		if err != nil {
+			return err
+		}
+		return read(t)
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", filepath.Base(path), err)
+	}
+	return nil
+}
+
+// mayHold reports whether a key that starts with prefix could be in the file.
+func (f *tableFile) mayHold(prefix []byte) bool {
+	return bytes.Compare(prefix, f.last) <= 0 && bytes.Compare(f.first[:min(len(f.first), len(prefix))], prefix) <= 0
+}
+
+// verifyFor checks the files that a read of the keys under prefix depends on. For one key those are
+// a few, whatever the size of the store.
+func (s *Store) verifyFor(prefix []byte) error {
+	for _, file := range s.unverified {
+		if !file.mayHold(prefix) {
+			continue
+		}
+		if s.isClosed() {
+			return ErrClosed
+		}
+		if err := file.verify(); err != nil {
+			return s.condemn(err)
 		}
 	}
 	return nil
 }
 
-// verifyTables reads every table in the manifest. Badger would open them on other goroutines, where
-// a panic over a damaged one ends the process, and would pass over a damaged block in silence,
-// which could bring back what an invalidation removed.
-func verifyTables(opts badger.Options) error {
-	files := map[string]int{}
-	for _, file := range listFiles(opts.Dir) {
-		if file.Size() > 0 {
-			files[filepath.Ext(file.Name())]++
+// verifyAll runs until every table has passed, one has failed or the store is closed.
+func (w *writer) verifyAll() {
+	for !w.isClosed() && w.whyHalted() == nil {
+		if w.view(nil, func(*badger.Txn) error { return nil }) == nil {
+			w.verified.Store(true)
+			signal(w.urgent)
+			return
 		}
+		time.Sleep(linger) // the system may be short of descriptors or memory
 	}
-	file, err := os.Open(filepath.Join(opts.Dir, badger.ManifestFilename))
-	if errors.Is(err, fs.ErrNotExist) && files[".sst"] == 0 {
-		return nil // a new store
-	} else if err != nil {
-		return err
+}
+
+// listedTables returns the names of the table files that make up the store.
+func listedTables(dir string) (map[string]bool, error) {
+	file, err := os.Open(filepath.Join(dir, badger.ManifestFilename))
+	if err != nil {
+		return nil, err
 	}
 	defer file.Close()
-	manifest, _, err := badger.ReplayManifestFile(file, opts.ExternalMagicVersion, opts)
-	if err != nil {
-		return err
-	}
-	// A crash leaves unlisted tables, but also a memtable's log. Without one the manifest was cut.
-	if files[".mem"] == 0 && files[".sst"] > len(manifest.Tables) {
-		return errors.New("the manifest does not list every table")
-	}
+	manifest, _, err := badger.ReplayManifestFile(file, 0, badger.Options{})
+	names := map[string]bool{}
 	for id := range manifest.Tables {
-		if err := verifyTable(table.NewFilename(id, opts.Dir), opts.BlockSize); err != nil {
-			return fmt.Errorf("%s: %w", table.IDToFilename(id), err)
+		names[table.IDToFilename(id)] = true
+	}
+	return names, err
+}
+
+// verifyChanged checks the tables that are new, or that something has written to, since its last
+// call. It comes before a write, because a write is what sets off a compaction.
+func (w *writer) verifyChanged() error {
+	files := listFiles(w.dir)
+	isLog := func(file fs.FileInfo) bool {
+		return filepath.Ext(file.Name()) == ".mem" && file.Size() == 2*memTableSize
+	}
+	if files != nil && !slices.ContainsFunc(files, isLog) {
+		return w.condemn(errors.New("the log of recent writes has been cut or removed"))
+	}
+	var changed []string
+	present := make(map[string]fs.FileInfo, len(w.seen))
+	for _, file := range files {
+		if was := w.seen[file.Name()]; was != nil && was.Size() == file.Size() && was.ModTime().Equal(file.ModTime()) {
+			present[file.Name()] = was
+		} else if filepath.Ext(file.Name()) == ".sst" {
+			changed = append(changed, file.Name())
+		}
+	}
+	if w.seen = present; changed == nil {
+		return nil
+	}
+	// A table is whole from before the manifest lists it until after it no longer does.
+	listed, _ := listedTables(w.dir) // if Badger is rewriting it, the next call will do
+	for _, name := range changed {
+		if !listed[name] {
+			continue
+		}
+		file, err := openTableFile(w.dir, name)
+		if err == nil {
+			err = file.verify()
+		}
+		if err == nil {
+			w.seen[name] = file.FileInfo
+		} else if still, _ := listedTables(w.dir); still[name] {
+			return w.condemn(err)
 		}
 	}
 	return nil
 }
 
-func verifyTable(path string, blockSize int) error {
-	file, err := z.OpenMmapFile(path, os.O_RDONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close(-1)
-	t, err := table.OpenTable(file, table.Options{BlockSize: blockSize, Compression: options.None})
-	if err != nil {
-		return err
-	}
-	return t.VerifyChecksum()
-}
+// errFault stands for a panic inside Badger, which only damage or a failing disk is known to cause.
+var errFault = errors.New("a file cannot be read")
 
-// refusedBySystem tells errors that say nothing about the data. Badger flattens what it wraps, so
-// only the text is left to go by.
-func refusedBySystem(err error) bool {
-	refusals := []syscall.Errno{syscall.EACCES, syscall.EPERM, syscall.EROFS, syscall.ENOSPC, syscall.EMFILE, syscall.ENOMEM}
-	return slices.ContainsFunc(refusals, func(e syscall.Errno) bool { return strings.Contains(err.Error(), e.Error()) })
+// guard turns a panic into an error, and also the signal that a mapped file raises once it has been
+// cut short or its disk has failed.
+func guard(read func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errFault, cause)
+		}
+	}()
+	return read()
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
@@ -27,11 +29,17 @@ type writer struct {
 	// disk, once each, so they stay bounded however long that lasts.
 	owed   []change
 	isOwed map[string]bool
+
+	batches  uint64                 // written since the store was made
+	seen     map[string]fs.FileInfo // the tables, as they were when verified
+	looked   time.Time              // for changes to them
+	verified atomic.Bool            // all of those that Open found
 }
 
 // run writes until the store is closed, and returns the error of its last round.
 func (w *writer) run() error {
 	var retry <-chan time.Time
+	wasWell := true
 	for {
 		select {
 		case <-w.queued:
@@ -55,7 +63,7 @@ func (w *writer) run() error {
 		if health == nil && overflowed {
 			health = errBehind
 		}
-		if wasWell := retry == nil; wasWell && health != nil {
+		if wasWell && health != nil {
 			w.log.Warn("the store is dropping writes", "cause", health)
 		} else if !wasWell && health == nil {
 			w.log.Info("the store is writing again")
@@ -66,7 +74,8 @@ func (w *writer) run() error {
 		if closed {
 			return err
 		}
-		if retry = nil; health != nil {
+		w.startCompacting()
+		if retry, wasWell = nil, health == nil; !wasWell || w.unverified != nil {
 			retry = time.After(recheck)
 		}
 	}
@@ -75,6 +84,9 @@ func (w *writer) run() error {
 // write applies what is owed, then changes, and answers those that wait. After a failure it
 // writes nothing more, so the disk never holds a change without the deletions before it.
 func (w *writer) write(changes []change) (err error) {
+	if err = w.whyHalted(); err == nil && time.Since(w.looked) >= linger && slices.ContainsFunc(changes, change.writes) {
+		err, w.looked = w.verifyChanged(), time.Now()
+	}
 	for len(w.owed) > 0 && err == nil {
 		batch := firstBatch(w.owed)
 		if err = w.apply(batch); err == nil {
@@ -113,39 +125,64 @@ func firstBatch(changes []change) []change {
 
 // apply writes one batch, which Badger syncs.
 func (w *writer) apply(batch []change) error {
+	if !slices.ContainsFunc(batch, change.writes) {
+		return nil
+	}
 	dropPuts := checkRoom(w.dir, roomToPut) != nil
-	if dropPuts && slices.ContainsFunc(batch, func(c change) bool { return c.key != nil }) {
+	if dropPuts {
 		if err := checkRoom(w.dir, roomToWrite); err != nil {
 			return err
 		}
 	}
-	err := w.db.Update(func(txn *badger.Txn) (err error) {
-		for _, c := range batch {
-			switch {
-			case c.key == nil:
-			case c.sealed != nil && (!dropPuts || c.done != nil):
-				err = txn.Set(c.key, c.sealed)
-			case !dropPuts || holds(txn, c.key): // needless tombstones would eat the reserve
-				err = txn.Delete(c.key)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	// A disk that has turned read-only refuses this with an error, and Badger's write with a signal.
+	if err := writeCount(w.dir, w.batches); err != nil {
+		return err
+	}
+	err := w.use(func() error { return w.commit(batch, dropPuts) })
 	if err != nil {
 		return fmt.Errorf("write to %s: %w", w.dir, err)
 	}
-	return nil
+	return writeCount(w.dir, w.batches)
 }
 
-func (w *writer) owe(key []byte) {
-	txn := w.db.NewTransaction(false)
+func (w *writer) commit(batch []change, dropPuts bool) (err error) {
+	txn := w.db.NewTransaction(true)
 	defer txn.Discard()
-	if !w.isOwed[string(key)] && holds(txn, key) {
-		w.owed, w.isOwed[string(key)] = append(w.owed, change{key: key}), true
+	empty := true
+	for _, c := range batch {
+		switch {
+		case !c.writes():
+		case c.sealed != nil && (!dropPuts || c.done != nil):
+			err, empty = txn.Set(c.key, c.sealed), false
+		case !dropPuts || holds(txn, c.key): // needless tombstones would eat the reserve
+			err, empty = txn.Delete(c.key), false
+		}
+		if err != nil {
+			return err
+		}
 	}
+	if empty {
+		return nil
+	}
+	if err := txn.Set(countKey, sealCount(w.batches+1)); err != nil {
+		return err
+	}
+	if err = txn.Commit(); err == nil {
+		w.batches++
+	}
+	return err
+}
+
+// owe notes a deletion for later. A halted store has no later, and use passes over it.
+func (w *writer) owe(key []byte) {
+	_ = w.use(func() error {
+		txn := w.db.NewTransaction(false)
+		defer txn.Discard()
+		if !w.isOwed[string(key)] && holds(txn, key) {
+			w.owed, w.isOwed[string(key)] = append(w.owed, change{key: key}), true
+		}
+		return nil
+	})
 }
 
 // holds is true when in doubt.
