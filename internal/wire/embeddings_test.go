@@ -67,7 +67,7 @@ func TestOnlyFloat32IsConverted(t *testing.T) {
 		{floats, strings.ReplaceAll(packed([]float32{0.5, 1.9999999}), "/", `\/`), `[0.5,1.9999999]`},
 		{packs, `[1e39]`, ``},
 		{packs, `[[1,2],[3,4]]`, ``},
-		{floats, packed([]float64{0.1, 0.3}), ``},
+		{floats, packed([]float64{0.1, 0.3, -0.0123, 0.0456, 0.789, -0.02}), ``},
 		{floats, packed([]int8{12, -7, 99, 101, 3, 4, 5, 60}), ``},
 		{floats, packed([]uint16{0x2e66, 0x251f}), ``}, // float16
 		{floats, packed([]int8{1, 2, 3}), ``},
