@@ -1,6 +1,8 @@
 package prefix
 
 import (
+	"hash/maphash"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"sync"
@@ -10,22 +12,25 @@ import (
 // Cache is the exact cache: values by key, within a limit on bytes. When full it evicts what saves
 // least per byte, by GreedyDual-Size-Frequency over a random sample. It is safe for concurrent use.
 type Cache[V comparable] struct {
-	mu    sync.RWMutex
-	byKey map[Key]*slot[V]
-	slots []*slot[V] // for sampling
-	bytes int64
-	limit int64
+	mu sync.RWMutex
+	// places finds a key's slot by a hash of it, which makes the map less than half the size. Should
+	// two keys ever share one, the later evicts the other.
+	places map[uint64]int
+	seed   maphash.Seed
+	slots  []*slot[V]
+	bytes  int64
+	limit  int64
 	// tide is the rank of the latest victim. Ranks are counted from it, so an entry that was
 	// popular long ago sinks below newer ones in the end.
 	tide float64
 }
 
+// A slot for a pointer fills one cache line.
 type slot[V comparable] struct {
 	key     Key
 	value   V
-	at      int
 	size    int64
-	density float64       // worth per byte
+	density float32       // worth per byte
 	uses    atomic.Uint32 // its storing and its hits
 	rank    atomic.Uint64 // bits of a float64
 }
@@ -34,14 +39,24 @@ const evictionSample = 16
 
 // NewCache returns a cache that holds at most limit bytes.
 func NewCache[V comparable](limit int64) *Cache[V] {
-	return &Cache[V]{byKey: map[Key]*slot[V]{}, limit: limit}
+	return &Cache[V]{places: map[uint64]int{}, seed: maphash.MakeSeed(), limit: limit}
+}
+
+func (c *Cache[V]) hash(key Key) uint64 { return maphash.Comparable(c.seed, key) }
+
+// find returns the key's slot, or nil.
+func (c *Cache[V]) find(key Key) *slot[V] {
+	if at, ok := c.places[c.hash(key)]; ok && c.slots[at].key == key {
+		return c.slots[at]
+	}
+	return nil
 }
 
 // Get returns the key's value. It does not count as a hit until Touch.
 func (c *Cache[V]) Get(key Key) (value V, ok bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if s := c.byKey[key]; s != nil {
+	if s := c.find(key); s != nil {
 		return s.value, true
 	}
 	return value, false
@@ -51,13 +66,13 @@ func (c *Cache[V]) Get(key Key) (value V, ok bool) {
 func (c *Cache[V]) Touch(key Key) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if s := c.byKey[key]; s != nil {
+	if s := c.find(key); s != nil {
 		s.use(c.tide)
 	}
 }
 
 func (s *slot[V]) use(tide float64) {
-	s.rank.Store(math.Float64bits(tide + float64(s.uses.Add(1))*s.density))
+	s.rank.Store(math.Float64bits(tide + float64(s.uses.Add(1))*float64(s.density)))
 }
 
 // Put stores a value of the given size, each hit on which saves worth, in any one unit. It returns
@@ -65,8 +80,9 @@ func (s *slot[V]) use(tide float64) {
 func (c *Cache[V]) Put(key Key, value V, size int64, worth float64) (dropped []V) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := &slot[V]{key: key, value: value, size: size, density: worth / float64(max(size, 1))}
-	if old := c.byKey[key]; old != nil {
+	s := &slot[V]{key: key, value: value, size: size, density: float32(worth / float64(max(size, 1)))}
+	if at, ok := c.places[c.hash(key)]; ok {
+		old := c.slots[at]
 		s.uses.Store(old.uses.Load() / 2) // a refreshed answer is still a popular one
 		dropped = append(dropped, c.remove(old))
 	}
@@ -77,9 +93,8 @@ func (c *Cache[V]) Put(key Key, value V, size int64, worth float64) (dropped []V
 		dropped = append(dropped, c.remove(c.victim()))
 	}
 	s.use(c.tide)
-	s.at = len(c.slots)
+	c.places[c.hash(key)] = len(c.slots)
 	c.slots = append(c.slots, s)
-	c.byKey[key] = s
 	c.bytes += size
 	return dropped
 }
@@ -111,7 +126,7 @@ func (c *Cache[V]) victim() (least *slot[V]) {
 func (c *Cache[V]) Delete(key Key, value V) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := c.byKey[key]
+	s := c.find(key)
 	if s == nil || s.value != value {
 		return false
 	}
@@ -123,12 +138,12 @@ func (c *Cache[V]) Delete(key Key, value V) bool {
 }
 
 func (c *Cache[V]) remove(s *slot[V]) V {
-	last := len(c.slots) - 1
-	c.slots[s.at] = c.slots[last]
-	c.slots[s.at].at = s.at
+	hash, last := c.hash(s.key), len(c.slots)-1
+	at, moved := c.places[hash], c.slots[last]
+	c.slots[at], c.places[c.hash(moved.key)] = moved, at
 	c.slots[last] = nil
 	c.slots = c.slots[:last]
-	delete(c.byKey, s.key)
+	delete(c.places, hash)
 	c.bytes -= s.size
 	return s.value
 }
@@ -136,10 +151,7 @@ func (c *Cache[V]) remove(s *slot[V]) V {
 // shrink rebuilds the tables, since a Go map never gives memory back.
 func (c *Cache[V]) shrink() {
 	c.slots = append([]*slot[V](nil), c.slots...)
-	c.byKey = make(map[Key]*slot[V], len(c.slots))
-	for _, s := range c.slots {
-		c.byKey[s.key] = s
-	}
+	c.places = maps.Collect(maps.All(c.places))
 }
 
 // Values returns a snapshot of the values.

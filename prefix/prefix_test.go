@@ -68,7 +68,7 @@ func TestCacheAccountsForEveryValue(t *testing.T) {
 				for _, v := range cache.Values() {
 					sum += sizes[v]
 				}
-				if n, held := cache.Size(); n != len(sizes) || n != len(cache.byKey) || held != sum || held > limit {
+				if n, held := cache.Size(); n != len(sizes) || n != len(cache.places) || held != sum || held > limit {
 					t.Fatalf("%d entries of %d bytes; want %d of %d", n, held, len(sizes), sum)
 				}
 			},

@@ -9,10 +9,11 @@ package semcache
 
 import (
 	"context"
+	"hash/maphash"
 	"maps"
 	"sync"
-	"sync/atomic"
 
+	"github.com/sooner-llm/sooner/internal/encoder"
 	"github.com/sooner-llm/sooner/internal/hnsw"
 	"github.com/sooner-llm/sooner/internal/verify"
 )
@@ -24,20 +25,22 @@ type Cache[V comparable] struct {
 	embedder  *embedder
 	verifier  *verify.Verifier
 	encodings *encodings
+	tidier    tidier
+	seed      maphash.Seed
 
 	// writer admits one change at a time. Its holder reads the maps without mu,
-	// which it takes only to change them, so look-ups do not wait for an index
-	// to be updated or a map to be copied.
+	// which it takes only to change them, so look-ups do not wait for a map
+	// to be copied.
 	writer  sync.Mutex
 	mu      sync.RWMutex
-	scopes  map[[32]byte]*scopeIndex[V]
-	entries map[V]*hnsw.Entry[*entry[V]]
+	scopes  map[uint64]*scopeIndex[V]
+	entries map[V]*hnsw.Entry[entry[V]]
 	peak    int // the most entries that the maps have held
 }
 
 type scopeIndex[V comparable] struct {
 	key [32]byte
-	hnsw.Index[*entry[V]]
+	hnsw.Index[entry[V]]
 }
 
 type entry[V comparable] struct {
@@ -46,11 +49,8 @@ type entry[V comparable] struct {
 	scope *scopeIndex[V]
 }
 
-// stored is an entry's question.
-type stored struct {
-	text    string
-	removed atomic.Bool
-}
+// stored is an entry's question. Its address names the entry among the encodings.
+type stored struct{ text string }
 
 // New returns an empty cache. It first tries the embedder on a few texts, to
 // time it and to refuse one whose vectors cannot tell questions apart.
@@ -63,8 +63,9 @@ func New[V comparable](ctx context.Context, e Embedder) (*Cache[V], error) {
 		embedder:  checked,
 		verifier:  verify.For(checked.name),
 		encodings: newEncodings(maxEncodingBytes),
-		scopes:    map[[32]byte]*scopeIndex[V]{},
-		entries:   map[V]*hnsw.Entry[*entry[V]]{},
+		seed:      maphash.MakeSeed(),
+		scopes:    map[uint64]*scopeIndex[V]{},
+		entries:   map[V]*hnsw.Entry[entry[V]]{},
 	}, nil
 }
 
@@ -92,21 +93,21 @@ func (c *Cache[V]) Len() int {
 }
 
 // Add stores v as the answer to q, in place of any entry that v had. It ignores
-// a question that is nil or from another embedder.
+// a question that is nil or from another embedder. Look-ups find the entry at
+// once; a large scope's graph takes it in later, in the background.
 func (c *Cache[V]) Add(scope [32]byte, q *Question, v V) {
 	if c.owns(q) {
-		e := &entry[V]{stored: stored{text: q.text}, value: v}
-		c.encodings.add(&e.stored, q.encoding)
-		c.add(scope, q.quantized, e)
+		awaitBacklog(c.add(scope, q.text, q.quantized, q.encoding, v), maxBacklog)
 	}
 }
 
 // Restore is Add for a question saved with [Question.MarshalVector]. It does not
 // call the embedder, and returns [ErrOtherEmbedder] if the vector is another's.
+// Many calls for one scope slow to the pace at which its graph is built.
 func (c *Cache[V]) Restore(scope [32]byte, text string, vector []byte, v V) error {
 	quantized, err := unmarshalVector(vector, c.embedder.origin, c.embedder.dim)
 	if err == nil {
-		c.add(scope, quantized, &entry[V]{stored: stored{text: text}, value: v})
+		awaitBacklog(c.add(scope, text, quantized, nil, v), maxRestoreBacklog)
 	}
 	return err
 }
@@ -120,35 +121,41 @@ func (c *Cache[V]) Remove(v V) {
 
 func (c *Cache[V]) owns(q *Question) bool { return q != nil && q.origin == c.embedder.origin }
 
-func (c *Cache[V]) add(scope [32]byte, vector []int8, e *entry[V]) {
+// add returns the entry's index. The encoding may be nil.
+func (c *Cache[V]) add(scope [32]byte, text string, vector []int8, encoding *encoder.Encoding, v V) *scopeIndex[V] {
 	c.writer.Lock()
 	defer c.writer.Unlock()
-	c.remove(e.value)
-	if e.scope = c.scopes[scope]; e.scope == nil {
-		e.scope = &scopeIndex[V]{key: scope}
+	c.remove(v)
+	index := c.scope(scope)
+	if index == nil {
+		index = &scopeIndex[V]{key: scope}
 	}
-	handle := e.scope.Add(vector, e)
+	e := index.Add(vector, entry[V]{stored{text}, v, index})
+	c.encodings.add(&e.Value.stored, encoding)
+	c.tidier.note(index)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.scopes[scope], c.entries[e.value] = e.scope, handle
+	c.scopes[c.hash(scope)], c.entries[v] = index, e
 	c.peak = max(c.peak, len(c.entries))
+	return index
 }
 
 func (c *Cache[V]) remove(v V) {
-	handle := c.entries[v]
-	if handle == nil {
+	e := c.entries[v]
+	if e == nil {
 		return
 	}
-	e := handle.Value
-	e.removed.Store(true)
-	c.encodings.remove(&e.stored)
-	e.scope.Remove(handle)
+	index := e.Value.scope
+	index.Remove(e)
+	c.encodings.remove(&e.Value.stored)
+	c.tidier.note(index)
+	emptied := index.Len() == 0 && c.scope(index.key) == index
 
 	c.mu.Lock()
 	delete(c.entries, v)
-	if e.scope.Len() == 0 {
-		delete(c.scopes, e.scope.key)
+	if emptied {
+		delete(c.scopes, c.hash(index.key))
 	}
 	c.mu.Unlock()
 
@@ -160,3 +167,15 @@ func (c *Cache[V]) remove(v V) {
 		c.mu.Unlock()
 	}
 }
+
+// scope returns a scope's index, or nil. The caller holds mu or writer.
+func (c *Cache[V]) scope(key [32]byte) *scopeIndex[V] {
+	if index := c.scopes[c.hash(key)]; index != nil && index.key == key {
+		return index
+	}
+	return nil
+}
+
+// hash stands for a scope in the map, which it makes less than half the size.
+// Should two ever share one, the later hides the other, and that costs only misses.
+func (c *Cache[V]) hash(scope [32]byte) uint64 { return maphash.Comparable(c.seed, scope) }

@@ -210,7 +210,7 @@ func TestMemoryReturnsToItsBaseline(t *testing.T) {
 		}
 		left := testenv.HeapBytes() - base
 		report := fmt.Sprintf("%d to a scope: %d bytes an entry, and %d left after removal", perScope, each, left)
-		if t.Log(report); each > 750 || left > 32<<10 {
+		if t.Log(report); each > 680 || left > 32<<10 {
 			t.Fail()
 		}
 	}

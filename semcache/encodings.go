@@ -43,7 +43,7 @@ func (c *encodings) get(s *stored) *encoder.Encoding {
 func (c *encodings) add(s *stored, e *encoder.Encoding) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e == nil || s.removed.Load() || c.cache.Contains(s) {
+	if e == nil || c.cache.Contains(s) {
 		return
 	}
 	c.cache.Add(s, e)

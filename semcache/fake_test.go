@@ -68,8 +68,12 @@ func checkConsistent(tb testing.TB, c *Cache[int]) {
 	if indexed != c.Len() {
 		tb.Errorf("%d entries are indexed, of %d", indexed, c.Len())
 	}
+	held := map[*stored]bool{}
+	for _, e := range c.entries {
+		held[&e.Value.stored] = true
+	}
 	for _, s := range c.encodings.cache.Keys() {
-		if s.removed.Load() {
+		if !held[s] {
 			tb.Errorf("the token vectors of %q outlived it", s.text)
 		}
 	}

@@ -60,14 +60,14 @@ func (c *Cache[V]) Lookup(ctx context.Context, scope [32]byte, q *Question, o Op
 		return Result[V]{Reason: err.Error()}
 	}
 	began, level := time.Now(), levels[o.Strictness]
-	valid := func(e *entry[V]) bool { return !e.removed.Load() && (o.Accept == nil || o.Accept(e.value)) }
+	valid := func(e entry[V]) bool { return o.Accept == nil || o.Accept(e.value) }
 	floor := cmp.Or(o.Threshold, c.verifier.Floor(level))
 	if o.MinScore == 0 || o.Threshold != 0 || !c.verifier.Calibrated() || o.Fitted != nil && o.Fitted.EmbedderName() != c.embedder.name {
 		o.MinScore, o.Fitted = 0, nil
 	} else {
 		floor = c.verifier.WeighFloor(o.Fitted.unwrap())
 	}
-	query := hnsw.Query[*entry[V]]{Vector: q.quantized, K: verify.Candidates, Floor: floor, Accept: valid}
+	query := hnsw.Query[entry[V]]{Vector: q.quantized, K: verify.Candidates, Floor: floor, Accept: valid}
 	matches := c.search(scope, query)
 	r := Result[V]{Reason: "no similar question"}
 	if len(matches) == 0 && o.Nearest {
@@ -87,6 +87,10 @@ func (c *Cache[V]) Lookup(ctx context.Context, scope [32]byte, q *Question, o Op
 	for _, m := range matches {
 		verdict := v.judge(ctx, &m.Value.stored, m.Similarity)
 		// Verifying may take milliseconds, in which the entry may have been invalidated.
+		if m.Removed() {
+			c.encodings.remove(&m.Value.stored) // judge may have put them back
+			continue
+		}
 		if !valid(m.Value) || r.Found && !verdict.Same {
 			continue
 		}
@@ -115,9 +119,9 @@ func (c *Cache[V]) canLookUp(q *Question, o Options[V]) error {
 	return err
 }
 
-func (c *Cache[V]) search(scope [32]byte, q hnsw.Query[*entry[V]]) []hnsw.Match[*entry[V]] {
+func (c *Cache[V]) search(scope [32]byte, q hnsw.Query[entry[V]]) []hnsw.Match[entry[V]] {
 	c.mu.RLock()
-	index := c.scopes[scope]
+	index := c.scope(scope)
 	c.mu.RUnlock()
 	if index == nil {
 		return nil

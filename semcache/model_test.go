@@ -100,7 +100,7 @@ func TestTokenVectorsAreRecomputedWithinBounds(t *testing.T) {
 
 func TestReencodingsPerLookupAreBounded(t *testing.T) {
 	c := newCache(t, loadModel(t, hub.English))
-	v := verification{embedder: c.embedder, encodings: c.encodings, asked: embed(t, c, question)}
+	v := verification{embedder: c.embedder, encodings: newEncodings(maxEncodingBytes), asked: embed(t, c, question)}
 	for i, text := range probes {
 		if _, err := v.encoding(t.Context(), &stored{text: text}); (err == nil) != (i < maxReencodings) {
 			t.Errorf("candidate %d: %v", i, err)

@@ -3,6 +3,7 @@ package hnsw
 import (
 	"math/rand/v2"
 	"slices"
+	"sync"
 )
 
 const (
@@ -14,6 +15,11 @@ const (
 // graph keeps its nodes in slots 0 to len-1, with no holes. The slots lie in
 // pages, so growing copies no vectors and shrinking frees whole pages.
 type graph[V any] struct {
+	// writer admits one Tidy at a time. Its holder reads the nodes without the
+	// index's lock, so searches run on while an insertion looks for its neighbours.
+	writer  sync.Mutex
+	leaving []*Entry[V] // removed, but still nodes; under the index's lock
+
 	dim    int
 	len    int
 	pages  []page[V]
@@ -32,7 +38,7 @@ type page[V any] struct {
 
 type node[V any] struct {
 	entry *Entry[V]
-	upper []links // on layers 1 and up, which few nodes reach
+	upper *[]links // on layers 1 and up, which few nodes reach
 }
 
 // links are a node's neighbours on one layer. If a lists b, b lists a.
@@ -76,14 +82,15 @@ func (g *graph[V]) links(slot uint32, layer int) *links {
 	if layer == 0 {
 		return &g.pages[slot/pageSize].links[slot%pageSize]
 	}
-	return &g.node(slot).upper[layer-1]
+	return &(*g.node(slot).upper)[layer-1]
 }
 
 // top returns the highest layer that the node is on.
-func (g *graph[V]) top(slot uint32) int { return len(g.node(slot).upper) }
-
-func (g *graph[V]) holds(e *Entry[V]) bool {
-	return int(e.slot) < g.len && g.node(e.slot).entry == e
+func (g *graph[V]) top(slot uint32) int {
+	if upper := g.node(slot).upper; upper != nil {
+		return len(*upper)
+	}
+	return 0
 }
 
 func (g *graph[V]) put(slot uint32, n node[V], p point, base links) {

@@ -2,39 +2,41 @@
 //
 // A small index is a list that is scanned. A large one is a hierarchical
 // navigable small-world graph whose links all run both ways, so that a node can
-// be removed outright: there are no tombstones and no rebuilds.
+// be removed outright: there are no lasting tombstones and no rebuilds.
+//
+// Changing a graph takes as long as a search, so Add and Remove only note the
+// change, and [Index.Tidy] carries it out.
 package hnsw
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 const (
 	// An index starts a graph above graphAbove entries and gives it up below
 	// listBelow. The gap keeps a steady size from switching back and forth.
 	graphAbove = 4096
 	listBelow  = 1024
-
-	// movesPerAdd entries go from the list to the graph with each Add, so no
-	// single call pays for the switch.
-	movesPerAdd = 3
 )
 
 // Index is a set of vectors of one size, each with a value. The zero Index is
 // empty and ready. It is safe for concurrent use.
 type Index[V any] struct {
-	// writer admits one Add or Remove at a time. Its holder may read without
-	// mu, which it takes only to change something, so searches run on while an
-	// insertion looks for its neighbours.
-	writer sync.Mutex
-	mu     sync.RWMutex
-	list   list[V]
-	graph  *graph[V] // nil while the index is small
+	mu    sync.RWMutex
+	list  list[V]
+	graph *graph[V] // nil while the index is small
 }
 
 // Entry is a stored value, and the handle by which it is removed.
 type Entry[V any] struct {
-	Value V
-	slot  uint32 // its place in the list or the graph; changes as others leave
+	Value   V
+	slot    uint32 // its place in the list or the graph; changes as others leave
+	removed atomic.Bool
 }
+
+// Removed reports whether Remove was called for the entry.
+func (e *Entry[V]) Removed() bool { return e.removed.Load() }
 
 // Match is an entry and its cosine with the query.
 type Match[V any] struct {
@@ -62,65 +64,40 @@ type Query[V any] struct {
 func (x *Index[V]) Len() int {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
+	return x.len()
+}
+
+func (x *Index[V]) len() int {
 	if x.graph == nil {
 		return len(x.list.members)
 	}
-	return len(x.list.members) + x.graph.len
+	return len(x.list.members) + x.graph.len - len(x.graph.leaving)
 }
 
 // Add stores a copy of the vector, which must have the size of the others.
+// Searches find it at once.
 func (x *Index[V]) Add(vector []int8, value V) *Entry[V] {
-	x.writer.Lock()
-	defer x.writer.Unlock()
-
-	e := &Entry[V]{Value: value}
+	e, p := &Entry[V]{Value: value}, newPoint(vector)
 	x.mu.Lock()
-	x.list.add(e, newPoint(vector))
+	defer x.mu.Unlock()
+	x.list.add(e, p)
 	if x.graph == nil && len(x.list.members) > graphAbove {
 		x.graph = newGraph[V](len(vector))
-	}
-	x.mu.Unlock()
-
-	if x.graph != nil {
-		for range min(movesPerAdd, len(x.list.members)) {
-			x.moveToGraph()
-		}
 	}
 	return e
 }
 
-// moveToGraph moves the list's last entry.
-func (x *Index[V]) moveToGraph() {
-	last := len(x.list.members) - 1
-	e, p := x.list.at(last)
-	neighbours := x.graph.plan(p)
-
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.graph.insert(e, p, neighbours)
-	x.list.remove(uint32(last))
-}
-
-// Remove deletes the entry and frees its memory. It does nothing if the entry
-// was removed before.
+// Remove deletes the entry, so that no later search finds it. It does nothing
+// if the entry was removed before.
 func (x *Index[V]) Remove(e *Entry[V]) {
-	x.writer.Lock()
-	defer x.writer.Unlock()
 	x.mu.Lock()
 	defer x.mu.Unlock()
-
 	switch {
+	case e.removed.Swap(true):
 	case x.list.holds(e):
 		x.list.remove(e.slot)
-	case x.graph != nil && x.graph.holds(e):
-		x.graph.remove(e.slot)
-	}
-	if g := x.graph; g != nil && g.len+len(x.list.members) < listBelow {
-		x.list.reserve(listBelow, g.dim)
-		for slot := range uint32(g.len) {
-			x.list.add(g.node(slot).entry, g.point(slot))
-		}
-		x.graph = nil
+	default:
+		x.graph.leaving = append(x.graph.leaving, e)
 	}
 }
 

@@ -62,6 +62,17 @@ func (f *fixture) draw() []int8 {
 func (f *fixture) add(vector []int8) {
 	f.entries = append(f.entries, f.Add(vector, len(f.vectors)))
 	f.vectors = append(f.vectors, vector)
+	if len(f.entries) >= listBelow { // or it would drop a graph that startGraph made
+		f.Tidy()
+	}
+	if len(f.entries) == listBelow {
+		tidyAll(&f.Index)
+	}
+}
+
+func tidyAll(x *Index[int]) {
+	for x.Tidy() {
+	}
 }
 
 func (f *fixture) resize(n int) {
@@ -75,6 +86,7 @@ func (f *fixture) resize(n int) {
 
 func (f *fixture) remove(i int) {
 	f.Remove(f.entries[i])
+	f.Tidy()
 	f.entries = slices.Delete(f.entries, i, i+1)
 }
 
@@ -139,9 +151,9 @@ func TestSmallIndexIsExact(t *testing.T) {
 
 func TestGrowsIntoAGraphAndBack(t *testing.T) {
 	f := newFixture(t, 16)
-	f.resize(graphAbove + 200)
-	if f.graph == nil || f.graph.len != 200*movesPerAdd {
-		t.Fatal("the entries did not move to a graph a few at a time")
+	f.resize(graphAbove + 600)
+	if f.graph == nil || f.graph.len != 600 {
+		t.Fatal("the entries did not move to a graph one at a time")
 	}
 	f.wantRecall(t, nil)
 	f.resize(listBelow)
@@ -198,6 +210,24 @@ func TestCopiesHideNothing(t *testing.T) {
 	}
 }
 
+func TestChangesShowBeforeTheyAreTidied(t *testing.T) {
+	f := newFixture(t, 16)
+	f.startGraph()
+	f.resize(1300)
+	for i := range 100 {
+		f.Remove(f.entries[i])
+		f.vectors = append(f.vectors, f.draw())
+		f.entries[i] = f.Add(f.vectors[len(f.vectors)-1], len(f.vectors)-1)
+	}
+	for _, want := range []int{100, 0} {
+		if added, removed := f.Backlog(); added != want || removed != want {
+			t.Errorf("%d added and %d removed entries wait, want %d of each", added, removed, want)
+		}
+		f.wantRecall(t, nil)
+		tidyAll(&f.Index)
+	}
+}
+
 func TestRemovingTwiceIsHarmless(t *testing.T) {
 	f := newFixture(t, 8)
 	f.resize(3)
@@ -233,6 +263,12 @@ func TestSearchesRunBesideChanges(t *testing.T) {
 			}
 		})
 	}
+	wg.Go(func() {
+		for !stop.Load() {
+			f.Tidy()
+			runtime.Gosched()
+		}
+	})
 	f.resize(1300)
 	for len(f.entries) > listBelow-50 {
 		f.remove(len(kept))
@@ -253,11 +289,13 @@ func TestMemoryFollowsTheSize(t *testing.T) {
 	for i, v := range vectors {
 		entries[i] = x.Add(v, i)
 	}
+	tidyAll(&x)
 	for _, size := range []int{n, 1152, 100, 0} {
 		for i := x.Len() - 1; i >= size; i-- {
 			x.Remove(entries[i])
 			entries[i] = nil
 		}
+		tidyAll(&x)
 		if used := testenv.HeapBytes() - base; used > 700*size+32<<10 {
 			t.Errorf("%d entries take %d bytes", size, used)
 		}
@@ -278,7 +316,8 @@ func TestCheckFindsDamage(t *testing.T) {
 	} {
 		f, x := newFixture(t, 8), Index[int]{graph: newGraph[int](8)}
 		for i := range 20 {
-			x.Add(f.draw(), i)
+			p := newPoint(f.draw())
+			x.graph.insert(&Entry[int]{Value: i}, p, x.graph.plan(p))
 		}
 		if damage(x.graph); x.Check() == nil {
 			t.Errorf("%s went unnoticed", name)
@@ -315,6 +354,7 @@ func BenchmarkLongestChange(b *testing.B) {
 			} else {
 				x.Remove(entries[i-n])
 			}
+			x.Tidy()
 			times[i] = min(times[i], time.Since(began))
 		}
 	}

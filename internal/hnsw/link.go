@@ -75,7 +75,11 @@ func (g *graph[V]) rank(buffer []candidate, slot uint32, others []uint32) []cand
 }
 
 func (g *graph[V]) insert(e *Entry[V], p point, neighbours [][]uint32) {
-	slot := g.push(node[V]{e, make([]links, len(neighbours)-1)}, p)
+	n := node[V]{entry: e}
+	if len(neighbours) > 1 {
+		n.upper = new(make([]links, len(neighbours)-1))
+	}
+	slot := g.push(n, p)
 	for layer, slots := range neighbours {
 		for _, n := range slots {
 			g.connect(slot, n, layer)

@@ -19,7 +19,7 @@ func (r *results[V]) wants(similarity float32) bool {
 
 // offer keeps a wanted entry if it is accepted.
 func (r *results[V]) offer(e *Entry[V], similarity float32) {
-	if r.Accept != nil && !r.Accept(e.Value) {
+	if e.Removed() || r.Accept != nil && !r.Accept(e.Value) {
 		return
 	}
 	if r.matches == nil {
