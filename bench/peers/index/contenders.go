@@ -34,7 +34,7 @@ type contender func(step) (outcome, error)
 
 func cpuTime() time.Duration {
 	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &t)
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &t)
 	return time.Duration(t.Nano())
 }
 
@@ -48,6 +48,8 @@ func heapBytes() int {
 // inProcess times a Go index. A panic ends the step with an error.
 func inProcess(remove, add func(id int), search func(id, beam int) int) contender {
 	return func(s step) (o outcome, err error) {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
 		defer func() {
 			if p := recover(); p != nil {
 				err = fmt.Errorf("panic: %v", p)
@@ -75,9 +77,13 @@ func inProcess(remove, add func(id int), search func(id, beam int) int) contende
 // newSooner starts from float32 like the others, so quantising is in its times.
 func newSooner(index *hnsw.Index[int], vectors [][]float32) contender {
 	entries := make([]*hnsw.Entry[int], len(vectors))
+	tidy := func() {
+		for index.Tidy() {
+		}
+	}
 	return inProcess(
-		func(id int) { index.Remove(entries[id]) },
-		func(id int) { entries[id] = index.Add(hnsw.Quantize(vectors[id]), id) },
+		func(id int) { index.Remove(entries[id]); tidy() },
+		func(id int) { entries[id] = index.Add(hnsw.Quantize(vectors[id]), id); tidy() },
 		func(id, beam int) int {
 			return index.Search(hnsw.Query[int]{Vector: hnsw.Quantize(vectors[id]), K: 1, Floor: -1, Beam: beam})[0].Value
 		})
@@ -99,8 +105,12 @@ func newCoder(vectors [][]float32) contender {
 }
 
 // newHnswlib starts peer.py, which times itself. It exits when stop is closed.
-func newHnswlib(python, vectorFile string, entries int) (c contender, stop io.Closer, err error) {
-	cmd := exec.Command(python, "peer.py", vectorFile, fmt.Sprint(dim), fmt.Sprint(entries))
+func newHnswlib(python, vectorFile string, entries int, keep bool) (c contender, stop io.Closer, err error) {
+	kept := ""
+	if keep {
+		kept = fmt.Sprintf("%s.%d.hnswlib", vectorFile, entries)
+	}
+	cmd := exec.Command(python, "peer.py", vectorFile, fmt.Sprint(dim), fmt.Sprint(entries), kept)
 	cmd.Stderr = os.Stderr
 	stdin, err := cmd.StdinPipe()
 	if err != nil {

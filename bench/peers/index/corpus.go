@@ -19,11 +19,14 @@ import (
 	"strings"
 
 	"github.com/sooner-llm/sooner/internal/hub"
+	"github.com/sooner-llm/sooner/internal/kernel"
 	"github.com/sooner-llm/sooner/semcache"
 )
 
 const (
-	dim = 384
+	dim         = 384
+	vectorBytes = 4 * dim
+	maxTexts    = 112_000 // about as many as the labelled data has
 	// A longer prompt is represented by its sentences alone, which is cheaper to embed.
 	maxTextBytes = 200
 	minSentence  = 20
@@ -31,26 +34,54 @@ const (
 
 var sentence = regexp.MustCompile(`(?:[^.?!。？！\n]|\.\S)+[.?!。？！]*`)
 
-// loadVectors reads the file of little-endian float32 vectors, first making it
-// from the prompts in the data folder if it does not exist.
+// loadVectors reads the file of little-endian float32 vectors, first adding to it if it is too short:
+// the embeddings of up to maxTexts prompts in the data folder, and then blends of those.
 func loadVectors(path, data string, count int) ([][]float32, error) {
 	raw, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if raw, err = embedPrompts(data, count); err == nil {
-			err = os.WriteFile(path, raw, 0o644)
-		}
-	}
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if len(raw) < 4*dim*count {
-		return nil, fmt.Errorf("%s holds %d vectors, and this run needs %d", path, len(raw)/4/dim, count)
+	if len(raw) < count*vectorBytes {
+		if texts := min(count, maxTexts); len(raw) < texts*vectorBytes {
+			if raw, err = embedPrompts(data, texts); err != nil {
+				return nil, err
+			}
+		}
+		raw = appendBlends(raw, count)
+		if err := os.WriteFile(path, raw, 0o644); err != nil {
+			return nil, err
+		}
 	}
-	flat := make([]float32, dim*count)
+	return slices.Collect(slices.Chunk(floats(raw[:count*vectorBytes]), dim)), nil
+}
+
+func floats(raw []byte) []float32 {
+	flat := make([]float32, len(raw)/4)
 	for i := range flat {
 		flat[i] = math.Float32frombits(binary.LittleEndian.Uint32(raw[4*i:]))
 	}
-	return slices.Collect(slices.Chunk(flat, dim)), nil
+	return flat
+}
+
+// appendBlends brings the vectors up to count. Each new one is a text's plus a lesser part of
+// another's, as if a question had gained a clause. No query goes into one.
+func appendBlends(raw []byte, count int) []byte {
+	raw = slices.Grow(raw, count*vectorBytes-len(raw))
+	for id := len(raw) / vectorBytes; id < count; id++ {
+		random := rand.New(rand.NewPCG(2, uint64(id)))
+		draw := func() []float32 {
+			return floats(raw[(queries+random.IntN(maxTexts-queries))*vectorBytes:][:vectorBytes])
+		}
+		blend, other, part := draw(), draw(), 0.3+0.5*random.Float32()
+		for i := range blend {
+			blend[i] += part * other[i]
+		}
+		length := float32(math.Sqrt(float64(kernel.DotFloat(blend, blend))))
+		for _, v := range blend {
+			raw = binary.LittleEndian.AppendUint32(raw, math.Float32bits(v/length))
+		}
+	}
+	return raw
 }
 
 // embedPrompts returns count distinct vectors, in random order.

@@ -24,6 +24,7 @@ var (
 	vectorFile = flag.String("vectors", "vectors.f32", "file that keeps the embeddings between runs")
 	python     = flag.String("python", "python3", "Python with requirements.txt installed")
 	entries    = flag.Int("entries", 100_000, "entries in each index")
+	keep       = flag.Bool("keep", false, "keep hnswlib's index beside the vectors, and use one that was kept")
 	turnovers  = flag.Int("turnovers", 10, "times that every entry is replaced")
 	peerBudget = flag.Duration("peer-budget", 20*time.Second, "CPU time after which a peer's turnover is cut short")
 )
@@ -32,6 +33,8 @@ const (
 	queries = 2000 // the first vectors, which are never stored
 	rounds  = 3    // of each search, interleaved; the fastest counts
 	batch   = 1000 // entries removed, then added, at a time
+
+	maxCoderEntries = 100_000 // enough to show its recall, and it takes gigabytes beyond
 )
 
 var beams = []int{32, 48, 64, 96, 128, 192}
@@ -59,14 +62,14 @@ func main() {
 }
 
 func run() error {
-	if *entries < 10*batch || *entries%batch != 0 {
-		return fmt.Errorf("-entries must be a multiple of %d, and at least %d", batch, 10*batch)
+	if *entries <= 0 || *entries%batch != 0 {
+		return fmt.Errorf("-entries must be a positive multiple of %d", batch)
 	}
-	vectors, err := loadVectors(*vectorFile, *data, queries+*entries+*entries/10)
+	vectors, err := loadVectors(*vectorFile, *data, queries+*entries+max(*entries/10, batch))
 	if err != nil {
 		return err
 	}
-	hnswlib, stop, err := newHnswlib(*python, *vectorFile, *entries)
+	hnswlib, stop, err := newHnswlib(*python, *vectorFile, *entries, *keep)
 	if err != nil {
 		return err
 	}
@@ -75,8 +78,10 @@ func run() error {
 	b := benchmark{vectors, []*subject{
 		{name: "Sooner", run: newSooner(&index, vectors), beams: beams, budget: math.Inf(1)},
 		{name: "hnswlib", run: hnswlib, beams: beams, budget: peerBudget.Seconds()},
-		{name: "coder/hnsw", run: newCoder(vectors), beams: []int{20, 200}, budget: peerBudget.Seconds()},
 	}}
+	if *entries <= maxCoderEntries {
+		b.subjects = append(b.subjects, &subject{name: "coder/hnsw", run: newCoder(vectors), beams: []int{20, 200}, budget: peerBudget.Seconds()})
+	}
 
 	fmt.Printf("%d entries, %d queries, %s kernels, CPU time on one thread\n\n", *entries, queries, kernel.Name())
 	for _, s := range b.subjects {
