@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/sooner-llm/sooner/router"
 	"golang.org/x/sync/errgroup"
 )
@@ -24,11 +26,12 @@ const DrainTime = 60 * time.Second
 type Daemon struct {
 	socket, tcp net.Listener
 	token       string
+	patience    patience
 }
 
 // Listen takes the socket, and the TCP address if there is one. Over TCP the token is needed.
 func Listen(socket, address, token string) (*Daemon, error) {
-	d := &Daemon{token: token}
+	d := &Daemon{token: token, patience: usualPatience}
 	var err error
 	if d.socket, err = listenSocket(socket); err != nil {
 		return nil, err
@@ -49,16 +52,20 @@ func listenSocket(path string) (net.Listener, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	if info, err := os.Lstat(path); err == nil {
-		if info.Mode().Type() != os.ModeSocket {
-			return nil, fmt.Errorf("%s exists and is not a socket: choose another with --socket", path)
-		}
-		if answers(path) {
-			return nil, fmt.Errorf("a daemon is already serving on %s", path)
-		}
-		if err := os.Remove(path); err != nil { // left by a daemon that was killed
-			return nil, err
-		}
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() != os.ModeSocket {
+		return nil, fmt.Errorf("%s exists and is not a socket: choose another with --socket", path)
+	}
+	// Two daemons that start together could each take the other's new socket for the stale one.
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return nil, fmt.Errorf("%w: choose another place with --socket", err)
+	}
+	defer lock.Close()
+	if answers(path) {
+		return nil, fmt.Errorf("a daemon is already serving on %s", path)
+	}
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) { // left by a daemon that was killed
+		return nil, err
 	}
 	l, err := net.Listen("unix", path)
 	if err != nil && len(path) > maxSocketPath {
@@ -93,17 +100,18 @@ func (d *Daemon) Serve(ctx context.Context, r *router.Router, log *slog.Logger) 
 	group, ctx := errgroup.WithContext(ctx)
 	serve := func(l net.Listener, server *http.Server) {
 		server.MaxHeaderBytes, server.ErrorLog = 64<<10, slog.NewLogLogger(log.Handler(), slog.LevelWarn)
+		server.ReadHeaderTimeout, server.Handler = d.patience.header, limitBodies(d.patience, server.Handler)
 		group.Go(func() error {
-			if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			if err := server.Serve(dropStalled{l, d.patience.reader}); !errors.Is(err, http.ErrServerClosed) {
 				return err
 			}
 			return nil
 		})
 		group.Go(func() error {
 			<-ctx.Done()
-			patience, cancel := context.WithTimeout(context.Background(), DrainTime)
+			draining, cancel := context.WithTimeout(context.Background(), DrainTime)
 			defer cancel()
-			if server.Shutdown(patience) != nil {
+			if server.Shutdown(draining) != nil {
 				log.Warn("cutting off the requests that are still running", "after", DrainTime)
 			}
 			return server.Close()
@@ -112,7 +120,7 @@ func (d *Daemon) Serve(ctx context.Context, r *router.Router, log *slog.Logger) 
 	handler := Handler(r)
 	serve(d.socket, &http.Server{Handler: ignoreToken(d.token, handler)})
 	if d.tcp != nil {
-		serve(d.tcp, &http.Server{Handler: requireToken(d.token, handler), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute})
+		serve(d.tcp, &http.Server{Handler: requireToken(d.token, handler), IdleTimeout: 5 * time.Minute})
 	}
 	return group.Wait()
 }
