@@ -45,13 +45,13 @@ func (l *Ledger) Stamp(tags, versions []string, ttl time.Duration) Stamp {
 
 // Valid reports whether the stamped entry may serve a request now.
 func (l *Ledger) Valid(s *Stamp, need Need, now time.Time) bool {
-	return s.Meets(need, now) && !l.voided(s)
+	return s.Meets(need, now) && !l.Voids(s)
 }
 
 // Admits reports whether a finished answer may be stored: nothing voided it on its way, and it is
 // not so old that the ledger could have forgotten.
 func (l *Ledger) Admits(s *Stamp) bool {
-	if l.voided(s) {
+	if l.Voids(s) {
 		return false
 	}
 	l.mu.RLock()
@@ -59,7 +59,8 @@ func (l *Ledger) Admits(s *Stamp) bool {
 	return l.floor <= s.Epoch && s.Epoch <= l.epoch
 }
 
-func (l *Ledger) voided(s *Stamp) bool {
+// Voids reports whether an invalidation covers the stamped entry.
+func (l *Ledger) Voids(s *Stamp) bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	if s.Epoch >= l.epoch {

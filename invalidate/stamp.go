@@ -36,7 +36,8 @@ const clockSlack = 5 * time.Second
 // invalidations: see [Ledger.Valid].
 func (s *Stamp) Meets(need Need, now time.Time) bool {
 	if !s.Stored.IsZero() {
-		age := now.Sub(s.Stored)
+		// The monotonic clock stands still while the machine sleeps, and the wall clock can be set back.
+		age := max(now.Sub(s.Stored), time.Duration(now.UnixNano()-s.Stored.UnixNano()))
 		if age < -clockSlack || age-need.Grace >= s.TTL || need.MaxAge > 0 && age >= need.MaxAge {
 			return false
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sooner-llm/sooner/internal/access"
 	"github.com/sooner-llm/sooner/internal/account"
+	"github.com/sooner-llm/sooner/internal/fleet"
 	"github.com/sooner-llm/sooner/internal/wire"
 	"github.com/sooner-llm/sooner/semcache"
 )
@@ -122,6 +123,9 @@ func (r *Router) Store(ctx context.Context, q Query, answer, ticket string) (ref
 		if _, err := binary.Decode(raw, binary.BigEndian, &t); err != nil || t.Key != [8]byte(x.key[:]) {
 			return "", fmt.Errorf("%w: the ticket is not that of a look-up with this scope, question and version", ErrInvalid)
 		}
+		if r.fleet != nil && t.Epoch > x.stamp.Epoch { // from a node that has read further
+			_ = r.fleet.Record(fleet.Additions{}) // or else the answer is not admitted
+		}
 		asked := time.Unix(0, t.Asked)
 		x.stamp.ID, x.stamp.Epoch, x.d.Time, c.total = t.ID, t.Epoch, asked, max(x.d.Time.Sub(asked), 0)
 		if t.Held {
@@ -172,7 +176,10 @@ func (r *Router) find(x *exchange) *hit {
 		return h
 	}
 	r.embed(x)
-	return r.semanticHit(x)
+	if h := r.semanticHit(x); h != nil {
+		return h
+	}
+	return r.fleetHit(x)
 }
 
 // share waits for another caller's computation. It is not done if that came to nothing.

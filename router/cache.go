@@ -1,6 +1,8 @@
 package router
 
 import (
+	"context"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,38 +13,57 @@ import (
 	"github.com/sooner-llm/sooner/semcache"
 )
 
+// A shelf keeps the entries and invalidations beyond the process: the disk, or a fleet's store.
+type shelf interface {
+	// load hands over the stored entries. Until it returns, early may find one that it has not reached.
+	load(ctx context.Context, restore func(*entry))
+	early(key prefix.Key) *entry
+	// keeps reports whether there is any use in put. Like delete, that happens in the background.
+	keeps() bool
+	put(e *entry, data []byte)
+	delete(e *entry)
+	invalidate(target invalidate.Target) error
+	// swept says that every entry which was dead at some time has been deleted.
+	swept(began time.Time)
+}
+
 // cache keeps an entry's three homes in step: the exact cache, which owns it, the semantic index
-// and the disk.
+// and the shelf.
 type cache struct {
 	exact    *prefix.Cache[*entry]
 	semantic atomic.Pointer[semcache.Cache[*entry]] // nil until the embedder is ready
 	ledger   invalidate.Ledger
-	disk     *disk
-	now      func() time.Time
+	shelf    shelf
+	disk     *disk // the shelf too, unless there is a fleet
+	// current reports whether the ledger is known to be up to date.
+	current func() bool
+	log     *slog.Logger
+	now     func() time.Time
 
-	// changing makes the disk see changes in the order in which memory did.
+	// changing makes the shelf see changes in the order in which memory did.
 	changing sync.Mutex
 }
 
 // get returns the key's entry, valid or not.
 func (c *cache) get(key prefix.Key) *entry {
-	loading := c.disk.loading.Load()
 	e, _ := c.exact.Get(key)
-	if e == nil && loading {
-		if e = c.disk.get(key); e != nil {
+	if e == nil {
+		if e = c.shelf.early(key); e != nil {
 			c.restore(e)
-			e, _ = c.exact.Get(key)
 		}
+		e, _ = c.exact.Get(key) // loading may have reached it, and ended, since the first look
 	}
 	return e
 }
 
 func (c *cache) valid(e *entry, need invalidate.Need, now time.Time) bool {
-	return e != nil && c.ledger.Valid(&e.stamp, need, now) && !e.gone.Load()
+	return e != nil && c.current() && c.ledger.Valid(&e.stamp, need, now) && !e.gone.Load()
 }
 
 // alive reports whether an entry could still serve some request.
-func (c *cache) alive(e *entry) bool { return c.valid(e, invalidate.Need{Grace: e.grace}, c.now()) }
+func (c *cache) alive(e *entry) bool {
+	return c.ledger.Valid(&e.stamp, invalidate.Need{Grace: e.grace}, c.now()) && !e.gone.Load()
+}
 
 // put stores a fresh answer, and reports whether it did. The question may be nil.
 func (c *cache) put(e *entry, q *semcache.Question) bool {
@@ -59,17 +80,15 @@ func (c *cache) put(e *entry, q *semcache.Question) bool {
 			e.stamp.Tags = both
 		}
 	}
-	data := c.disk.encode(e, vector)
+	data := c.encode(e, vector)
 
 	var dropped []*entry
 	c.changing.Lock()
-	old, _ = c.exact.Get(e.key)
-	overtaken := old != nil && old.asked.After(e.asked) && c.alive(old)
-	stored := !overtaken && c.ledger.Admits(&e.stamp)
+	stored := !c.overtaken(e) && c.ledger.Admits(&e.stamp)
 	if stored {
 		dropped = c.insert(e)
-		if stored = !e.gone.Load(); stored {
-			c.disk.put(e.key, data)
+		if stored = !e.gone.Load(); stored && data != nil {
+			c.shelf.put(e, data)
 		}
 	}
 	c.changing.Unlock()
@@ -81,6 +100,46 @@ func (c *cache) put(e *entry, q *semcache.Question) bool {
 	return stored
 }
 
+// overtaken reports whether the cache holds the answer to a later request for an entry's key.
+func (c *cache) overtaken(e *entry) bool {
+	held, _ := c.exact.Get(e.key)
+	return held != nil && held.asked.After(e.asked) && c.alive(held)
+}
+
+// encode returns an entry as the shelf keeps it, or nil if it does not.
+func (c *cache) encode(e *entry, vector []byte) []byte {
+	if !c.shelf.keeps() {
+		return nil
+	}
+	data, err := e.marshal(vector)
+	if err != nil {
+		c.log.Warn("sooner: an entry stays in memory only", "cause", err)
+		return nil
+	}
+	return data
+}
+
+// adopt takes in another node's entry, and reports whether it did. Even a dead one ends the entry that
+// it replaced.
+func (c *cache) adopt(e *entry) bool {
+	var dropped []*entry
+	c.changing.Lock()
+	held, _ := c.exact.Get(e.key)
+	adopted := false
+	switch {
+	case held != nil && held.stamp.ID == e.stamp.ID, c.overtaken(e):
+	case c.alive(e):
+		dropped, adopted = c.insert(e), true
+	case held != nil && c.exact.Delete(e.key, held):
+		dropped = c.bury([]*entry{held, e})
+	default:
+		c.shelf.delete(e)
+	}
+	c.changing.Unlock()
+	c.unindex(dropped...)
+	return adopted
+}
+
 // restore takes in an entry from disk, unless memory has a newer one.
 func (c *cache) restore(e *entry) {
 	var dropped []*entry
@@ -88,7 +147,7 @@ func (c *cache) restore(e *entry) {
 	if _, held := c.exact.Get(e.key); !held && c.alive(e) {
 		dropped = c.insert(e)
 	} else if !held {
-		c.disk.delete(e.key)
+		c.shelf.delete(e)
 	}
 	c.changing.Unlock()
 	c.unindex(dropped...)
@@ -105,11 +164,11 @@ func (c *cache) insert(e *entry) (dropped []*entry) {
 	return c.bury(c.exact.Put(e.key, e, e.size(), e.worth()))
 }
 
-// bury marks the entries that the exact cache has dropped, and deletes them from the disk.
+// bury marks the entries that the exact cache has dropped, and deletes them from the shelf.
 func (c *cache) bury(dropped []*entry) []*entry {
 	for _, d := range dropped {
 		d.gone.Store(true)
-		c.disk.delete(d.key)
+		c.shelf.delete(d)
 	}
 	return dropped
 }
@@ -126,6 +185,15 @@ func (c *cache) index(e *entry, add func(*semcache.Cache[*entry]) error) bool {
 	return true
 }
 
+// indexStored indexes an entry by the vector that came with it, and reports whether it could.
+func (c *cache) indexStored(e *entry) bool {
+	if c.semantic.Load() == nil {
+		return false
+	}
+	vector := e.vector.Swap(nil)
+	return vector != nil && c.index(e, func(sem *semcache.Cache[*entry]) error { return sem.Restore(e.scope, e.question, *vector, e) })
+}
+
 func (c *cache) unindex(entries ...*entry) {
 	if sem := c.semantic.Load(); sem != nil {
 		for _, e := range entries {
@@ -138,17 +206,13 @@ func (c *cache) unindex(entries ...*entry) {
 
 // rewrite saves an entry again, with its new vector.
 func (c *cache) rewrite(e *entry, vector []byte) {
-	data := c.disk.encode(e, vector)
+	data := c.encode(e, vector)
 	c.changing.Lock()
 	defer c.changing.Unlock()
-	if !e.gone.Load() {
-		c.disk.put(e.key, data)
+	if !e.gone.Load() && data != nil {
+		c.shelf.put(e, data)
 	}
 }
-
-// forgetAfter is how long an invalidation is remembered. It outlasts any call, since an answer
-// older than a forgotten invalidation cannot be stored.
-const forgetAfter = 2 * time.Hour
 
 // sweep frees the entries that have expired or been invalidated. Serving never waits for it.
 func (c *cache) sweep() {
@@ -160,12 +224,10 @@ func (c *cache) sweep() {
 		c.changing.Lock()
 		if c.exact.Delete(e.key, e) {
 			e.gone.Store(true)
-			c.disk.delete(e.key)
+			c.shelf.delete(e)
 		}
 		c.changing.Unlock()
 		c.unindex(e)
 	}
-	if c.disk.settled() {
-		c.ledger.Forget(began.Add(-forgetAfter), c.disk.eraseMark)
-	}
+	c.shelf.swept(began)
 }

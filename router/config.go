@@ -35,6 +35,12 @@ type Config struct {
 
 	// DataDir keeps entries and invalidations across restarts. Without it nothing is written.
 	DataDir string `toml:"data_dir"`
+	// Store shares the entries, invalidations and feedback among the routers of a fleet. It takes
+	// their place in DataDir, which keeps this router's own decisions.
+	Store SharedStore `toml:"-"`
+	// MaxLag is how soon an invalidation holds on every router of a fleet: a second by default. One
+	// that has not heard from the Store for that long serves no hits.
+	MaxLag time.Duration `toml:"max_lag"`
 	// MaxMemory and MaxDisk limit the cache, in bytes: 512 MiB and 4 GiB by default. The disk holds
 	// a copy of what memory holds, so the tighter limit binds both.
 	MaxMemory int64 `toml:"max_memory"`

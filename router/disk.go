@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 
 	"github.com/sooner-llm/sooner/internal/store"
 	"github.com/sooner-llm/sooner/invalidate"
@@ -26,6 +27,7 @@ const (
 // on in memory.
 type disk struct {
 	store   *store.Store // nil if there is none, or it failed to open
+	ledger  *invalidate.Ledger
 	openErr error
 	log     *slog.Logger
 	loading atomic.Bool
@@ -33,8 +35,8 @@ type disk struct {
 }
 
 // open reads the invalidations and feedback at once, since no entry may be served without them.
-func (d *disk) open(dir string, ledger *invalidate.Ledger, v *verdicts) {
-	ledger.Record = func(target invalidate.Target, epoch uint64) error {
+func (d *disk) open(dir string, v *verdicts) {
+	d.ledger.Record = func(target invalidate.Target, epoch uint64) error {
 		return d.commit(store.Invalidations, []byte(target), binary.BigEndian.AppendUint64(nil, epoch))
 	}
 	s, err := store.Open(filepath.Join(dir, "store"), d.log)
@@ -43,7 +45,7 @@ func (d *disk) open(dir string, ledger *invalidate.Ledger, v *verdicts) {
 			if len(epoch) != 8 {
 				return errors.New("an invalidation's record is damaged")
 			}
-			ledger.Restore(invalidate.Target(target), binary.BigEndian.Uint64(epoch))
+			d.ledger.Restore(invalidate.Target(target), binary.BigEndian.Uint64(epoch))
 			return nil
 		})
 		if err = cmp.Or(err, v.load(s)); err != nil {
@@ -59,7 +61,6 @@ func (d *disk) open(dir string, ledger *invalidate.Ledger, v *verdicts) {
 	d.loading.Store(true)
 }
 
-// load hands over the stored entries. Until it returns, get finds those that it has not reached.
 func (d *disk) load(ctx context.Context, restore func(*entry)) {
 	if d.store == nil {
 		return
@@ -80,7 +81,10 @@ func (d *disk) load(ctx context.Context, restore func(*entry)) {
 	}
 }
 
-func (d *disk) get(key prefix.Key) *entry {
+func (d *disk) early(key prefix.Key) *entry {
+	if !d.loading.Load() {
+		return nil
+	}
 	data, err := d.store.Get(store.Entries, key[:])
 	if err != nil || data == nil {
 		return nil
@@ -89,27 +93,23 @@ func (d *disk) get(key prefix.Key) *entry {
 	return e
 }
 
-func (d *disk) encode(e *entry, vector []byte) []byte {
-	if d.store == nil {
-		return nil
+func (d *disk) keeps() bool { return d.store != nil }
+
+func (d *disk) put(e *entry, data []byte) { d.write(store.Entries, e.key[:], data) }
+
+func (d *disk) delete(e *entry) { d.erase(store.Entries, e.key[:]) }
+
+func (d *disk) invalidate(target invalidate.Target) error { return d.ledger.Invalidate(target) }
+
+// forgetAfter is how long an invalidation is remembered. It outlasts any call, since an answer
+// older than a forgotten invalidation cannot be stored.
+const forgetAfter = 2 * time.Hour
+
+func (d *disk) swept(began time.Time) {
+	if d.settled() {
+		d.ledger.Forget(began.Add(-forgetAfter), func(target invalidate.Target) { d.erase(store.Invalidations, []byte(target)) })
 	}
-	data, err := e.marshal(vector)
-	if err != nil {
-		d.log.Warn("sooner: an entry stays in memory only", "cause", err)
-		return nil
-	}
-	return data
 }
-
-func (d *disk) put(key prefix.Key, data []byte) {
-	if data != nil {
-		d.write(store.Entries, key[:], data)
-	}
-}
-
-func (d *disk) delete(key prefix.Key) { d.erase(store.Entries, key[:]) }
-
-func (d *disk) eraseMark(target invalidate.Target) { d.erase(store.Invalidations, []byte(target)) }
 
 // write and erase happen in the background, and may be lost in a crash.
 func (d *disk) write(table store.Table, key, value []byte) {
@@ -144,7 +144,7 @@ func (d *disk) health() error {
 		return fmt.Errorf("caching in memory only: %w", d.openErr)
 	case d.store == nil:
 		return nil
-	case d.partial.Load():
+	case d.partial.Load() && d.store.Health() == nil:
 		return errors.New("some stored entries could not be read")
 	}
 	return d.store.Health()

@@ -22,6 +22,7 @@ type entry struct {
 	grace      time.Duration // how long to keep it past its TTL, for stale-if-error
 	question   string        // "" if the semantic layer must not serve it
 	reuse      policy.Reuse
+	foreign    bool // it came from the shared store
 	answer     *wire.Answer
 	call
 

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/sooner-llm/sooner/internal/fleet"
 	"github.com/sooner-llm/sooner/internal/store"
 	"github.com/sooner-llm/sooner/invalidate"
 	"github.com/sooner-llm/sooner/prefix"
@@ -17,7 +19,7 @@ import (
 
 // Feedback says whether a decision's answer was right. After a wrong semantic hit those two
 // questions never share an answer again, in either direction, unless that decision is marked right.
-// After any other wrong answer its entry is dropped. It is on disk when it returns, or fails.
+// After any other wrong answer its entry is dropped. It is recorded when it returns, or fails.
 func (r *Router) Feedback(decision string, right bool) error {
 	id, err := parseDecisionID(decision)
 	if err != nil {
@@ -39,7 +41,7 @@ type pairing [6]byte
 // verdicts is what use has taught: pairings that must not hit, and questions that may.
 type verdicts struct {
 	// salt keeps a decision's id from confirming a guess at its questions.
-	salt [16]byte
+	salt atomic.Pointer[string]
 
 	writing sync.Mutex
 	mu      sync.RWMutex
@@ -55,40 +57,78 @@ type link struct {
 }
 
 const (
-	maxLinks = 100_000
-	linkLife = 7 * 24 * time.Hour
+	saltBytes = 16
+	maxLinks  = 100_000
+	linkLife  = 7 * 24 * time.Hour
 
 	// The feedback table's keys start with one of these.
 	saltRecord, barRecord, linkRecord = 's', 'b', 'l'
 )
 
 func (v *verdicts) init(forget func(key []byte)) {
-	rand.Read(v.salt[:])
+	salt := make([]byte, saltBytes)
+	rand.Read(salt)
+	v.salt.Store(new(string(salt)))
 	v.bars = map[pairing]struct{}{}
 	v.links, _ = lru.NewWithEvict(maxLinks, func(from prefix.Key, _ link) { forget(append([]byte{linkRecord}, from[:]...)) })
 }
 
 func (v *verdicts) load(s *store.Store) error {
-	fresh := v.salt
-	err := s.Scan(store.Feedback, func(key, value []byte) error {
-		switch kind, name := key[0], key[1:]; {
-		case kind == saltRecord && len(value) == len(v.salt):
-			v.salt = [16]byte(value)
-		case kind == barRecord && len(name) == len(pairing{}) && len(value) == 1:
-			if value[0] == 1 {
-				v.bars[pairing(name)] = struct{}{}
-			}
-		case kind == linkRecord && len(name) == len(prefix.Key{}) && len(value) == len(name)+8:
-			v.links.Add(prefix.Key(name), link{prefix.Key(value), time.Unix(int64(binary.BigEndian.Uint64(value[len(name):])), 0)})
-		default:
-			return errors.New("a feedback record is damaged")
-		}
-		return nil
-	})
-	if err == nil && v.salt == fresh {
-		err = s.Commit(store.Feedback, []byte{saltRecord}, v.salt[:])
+	fresh := v.salt.Load()
+	err := s.Scan(store.Feedback, v.apply)
+	if err == nil && v.salt.Load() == fresh {
+		err = s.Commit(store.Feedback, []byte{saltRecord}, []byte(*fresh))
 	}
 	return err
+}
+
+var errBadFeedback = errors.New("a feedback record is damaged")
+
+// apply takes in a record, of the disk's or the shared store's.
+func (v *verdicts) apply(key, value []byte) error {
+	if len(key) == 0 {
+		return errBadFeedback
+	}
+	switch kind, name := key[0], key[1:]; {
+	case kind == saltRecord && len(value) == saltBytes:
+		v.salt.Store(new(string(value)))
+	case kind == barRecord && len(name) == len(pairing{}) && len(value) == 1:
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		if delete(v.bars, pairing(name)); value[0] == 1 {
+			v.bars[pairing(name)] = struct{}{}
+		}
+	case kind == linkRecord && len(name) == len(prefix.Key{}) && len(value) == len(name)+8:
+		v.links.Add(prefix.Key(name), link{prefix.Key(value), time.Unix(int64(binary.BigEndian.Uint64(value[len(name):])), 0)})
+	default:
+		return errBadFeedback
+	}
+	return nil
+}
+
+// learnNote applies a record and keeps it on disk, from where it can be given back to a shared store
+// that has lost it.
+func (r *Router) learnNote(note fleet.Note) {
+	if key, value := []byte(note.Key), []byte(note.Value); r.verdicts.apply(key, value) == nil {
+		r.cache.disk.write(store.Feedback, key, value)
+	}
+}
+
+func barNote(p pairing, barred bool) fleet.Note {
+	note := fleet.Note{Key: string(barRecord) + string(p[:]), Value: "\x00"}
+	if barred {
+		note.Value = "\x01"
+	}
+	return note
+}
+
+func (v *verdicts) barNotes() (notes []fleet.Note) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for p := range v.bars {
+		notes = append(notes, barNote(p, true))
+	}
+	return notes
 }
 
 func (v *verdicts) pair(a, b string) pairing {
@@ -96,18 +136,22 @@ func (v *verdicts) pair(a, b string) pairing {
 		return strings.ToLower(strings.Join(strings.Fields(strings.TrimRight(text, " \n?.!？。！")), " "))
 	}
 	a, b = plain(a), plain(b)
-	sum := sha256.Sum256([]byte(string(v.salt[:]) + min(a, b) + "\n" + max(a, b)))
+	sum := sha256.Sum256([]byte(*v.salt.Load() + min(a, b) + "\n" + max(a, b)))
 	sum[0] |= 1 // zero means none
 	return pairing(sum[:])
 }
 
 func (v *verdicts) barred(a, b string) bool {
 	v.mu.RLock()
+	none := len(v.bars) == 0
+	v.mu.RUnlock()
+	return !none && v.forbids(v.pair(a, b))
+}
+
+func (v *verdicts) forbids(p pairing) bool {
+	v.mu.RLock()
 	defer v.mu.RUnlock()
-	if len(v.bars) == 0 {
-		return false
-	}
-	_, barred := v.bars[v.pair(a, b)]
+	_, barred := v.bars[p]
 	return barred
 }
 
@@ -116,25 +160,29 @@ func (r *Router) bar(p pairing, barred bool) error {
 	v := &r.verdicts
 	v.writing.Lock()
 	defer v.writing.Unlock()
-	v.mu.Lock()
-	_, was := v.bars[p]
-	value := []byte{0}
-	if delete(v.bars, p); barred {
-		v.bars[p], value[0] = struct{}{}, 1
+	if !barred && r.fleet != nil { // another node may just have barred it
+		if err := r.fleet.note(); err != nil {
+			return err
+		}
 	}
-	v.mu.Unlock()
-	if !barred && !was {
+	if !barred && !v.forbids(p) {
 		return nil
 	}
-	return r.cache.disk.commit(store.Feedback, append([]byte{barRecord}, p[:]...), value)
+	note := barNote(p, barred)
+	if r.learnNote(note); r.fleet != nil {
+		return r.fleet.note(note)
+	}
+	return r.cache.disk.commit(store.Feedback, []byte(note.Key), []byte(note.Value))
 }
 
 // link lets two requests share an answer from now on.
 func (r *Router) link(a, b prefix.Key) {
-	now := r.cache.now()
+	now := uint64(r.cache.now().Unix())
 	for from, to := range map[prefix.Key]prefix.Key{a: b, b: a} {
-		r.verdicts.links.Add(from, link{to, now})
-		r.cache.disk.write(store.Feedback, append([]byte{linkRecord}, from[:]...), binary.BigEndian.AppendUint64(to[:], uint64(now.Unix())))
+		note := fleet.Note{Key: string(linkRecord) + string(from[:]), Value: string(binary.BigEndian.AppendUint64(to[:], now))}
+		if r.learnNote(note); r.fleet != nil {
+			r.fleet.Share(note)
+		}
 	}
 }
 

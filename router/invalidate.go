@@ -8,7 +8,7 @@ import (
 )
 
 // InvalidateTag drops the entries that carry a tag. Like the other invalidations it takes constant
-// time, covers answers still on their way, and is on disk when it returns, or fails.
+// time, covers answers still on their way, and is on disk or in the shared store when it returns, or fails.
 func (r *Router) InvalidateTag(tag string) error {
 	if tag = strings.TrimSpace(tag); tag == "" || strings.Contains(tag, ",") || checkLabel("", tag) != nil {
 		return fmt.Errorf("%w: want one tag of at most %d bytes, without commas", ErrInvalid, maxLabelBytes)
@@ -38,5 +38,5 @@ func (r *Router) InvalidateAll() error { return r.invalidate(invalidate.All) }
 
 func (r *Router) invalidate(target invalidate.Target) error {
 	defer nudge(r.sweepSoon)
-	return r.cache.ledger.Invalidate(target)
+	return r.cache.shelf.invalidate(target)
 }

@@ -19,8 +19,14 @@ type hit struct {
 	stale   bool // past its TTL, and standing in for a failed call
 }
 
+const outOfReach = "the shared store is out of reach"
+
 func (r *Router) exactHit(x *exchange) *hit {
 	if !x.mayHit {
+		return nil
+	}
+	if !r.cache.current() {
+		x.bypass(outOfReach)
 		return nil
 	}
 	e := r.cache.get(x.key)
@@ -151,6 +157,9 @@ func (x *exchange) store(e *entry) {
 		x.withhold(x.unsound)
 	} else if x.mayStore && policy.HoldsSecret(e.answer.Body) {
 		x.withhold("the answer holds a secret")
+	}
+	if !x.router.cache.current() {
+		x.withhold(outOfReach)
 	}
 	if !x.mayStore {
 		return

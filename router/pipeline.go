@@ -19,5 +19,8 @@ func (r *Router) decide(x *exchange, body []byte) *reply {
 	if hit := r.semanticHit(x); hit != nil {
 		return x.replay(hit)
 	}
+	if hit := r.fleetHit(x); hit != nil {
+		return x.replay(hit)
+	}
 	return r.call(x)
 }

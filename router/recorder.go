@@ -78,7 +78,7 @@ func (rec *recorder) add(x *exchange) {
 	}
 	chain := prefix.NewChain()
 	defer chain.Close()
-	chain.AddString(string(x.router.verdicts.salt[:]), string(x.credential[:]), x.opt.Tenant)
+	chain.AddString(*x.router.verdicts.salt.Load(), string(x.credential[:]), x.opt.Tenant)
 	tenant := chain.Link()
 	line := recording{
 		Time: x.d.Time, Tenant: hex.EncodeToString(tenant[:8]), Headers: x.opt.header(), Request: x.send.Body,

@@ -53,6 +53,7 @@ type Router struct {
 	via       string // marks its upstream calls, so that it knows one that comes back
 
 	cache    cache
+	fleet    *member // nil without a shared store
 	embedder embedderState
 	flights  flights
 	verdicts verdicts
@@ -72,7 +73,7 @@ type Router struct {
 
 // New starts a router. It serves at once: the stored entries and the embedding model load in the
 // background, the model after a download the first time. It fails only on a bad Config. Trouble with
-// the disk or the model leaves it degraded, as [Router.Health] reports.
+// the disk, the shared store or the model leaves it degraded, as [Router.Health] reports.
 func New(c Config) (*Router, error) {
 	set, err := newSettings(c, nil)
 	if err != nil {
@@ -99,25 +100,23 @@ func New(c Config) (*Router, error) {
 		return nil, err
 	}
 	r.authors = newAuthors()
-	r.cache.disk = &disk{log: r.log}
-	r.verdicts.init(func(key []byte) { r.cache.disk.erase(store.Feedback, key) })
 	r.embedder.init()
-	r.cache.exact = prefix.NewCache[*entry](set.capacity())
-	if c.DataDir != "" {
-		r.cache.disk.open(c.DataDir, &r.cache.ledger, &r.verdicts)
-	}
+	r.background.init()
+	r.openCache(set)
 	r.books = account.NewBooks(r.cache.now, r.cache.disk.store, c.LogPrompts)
 
-	r.background.init()
 	loaded := make(chan struct{})
 	r.background.run(func(ctx context.Context) {
-		r.cache.disk.load(ctx, r.cache.restore)
+		r.cache.shelf.load(ctx, r.cache.restore)
 		close(loaded)
 		r.sweep(ctx)
 	})
 	r.background.run(func(ctx context.Context) { r.runEmbedder(ctx, loaded) })
 	r.close = sync.OnceValue(func() error {
 		r.background.stop()
+		if r.fleet != nil {
+			r.fleet.Close()
+		}
 		r.books.Close()
 		if own != nil {
 			own.CloseIdleConnections()
@@ -125,6 +124,23 @@ func New(c Config) (*Router, error) {
 		return errors.Join(r.recorder.open("", r.log), r.cache.disk.close())
 	})
 	return r, nil
+}
+
+func (r *Router) openCache(set *settings) {
+	c := &r.cache
+	c.exact, c.log, c.disk = prefix.NewCache[*entry](set.capacity()), r.log, &disk{ledger: &c.ledger, log: r.log}
+	c.shelf, c.current = c.disk, func() bool { return true }
+	if set.Store != nil {
+		r.fleet = &member{router: r}
+		c.shelf, c.current, c.disk.ledger = r.fleet, func() bool { return r.fleet.Current() }, &r.fleet.own
+	}
+	r.verdicts.init(func(key []byte) { c.disk.erase(store.Feedback, key) })
+	if set.DataDir != "" {
+		c.disk.open(set.DataDir, &r.verdicts)
+	}
+	if r.fleet != nil {
+		r.fleet.start(set)
+	}
 }
 
 // Close stops the background work and writes out what is pending. Let requests finish first.

@@ -42,6 +42,7 @@ func newSettings(c Config, before *settings) (*settings, error) {
 		return nil, err
 	}
 	c.TTL = cmp.Or(c.TTL, defaultTTL)
+	c.MaxLag = cmp.Or(c.MaxLag, defaultMaxLag)
 	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
 	c.MaxDisk = cmp.Or(c.MaxDisk, defaultMaxDisk)
 	c.Retries = cmp.Or(c.Retries, new(defaultRetries))
@@ -78,6 +79,7 @@ func (c *Config) check() error {
 		unless(c.SmallAPIKey == "" || c.SmallUpstream != "", "small_api_key needs small_upstream"),
 		unless(c.LargeAPIKey == "" || c.LargeUpstream != "", "large_api_key needs large_upstream"),
 		unless(c.TTL >= 0, "ttl is negative"),
+		unless(c.MaxLag == 0 || c.MaxLag >= leastMaxLag, "max_lag is under %v", leastMaxLag),
 		unless(c.MaxMemory >= 0, "max_memory is negative"),
 		unless(c.MaxDisk == 0 || c.MaxDisk >= leastDisk, "max_disk is under %d MiB, which the store needs for its own files", leastDisk>>20),
 		unless(c.Retries == nil || *c.Retries >= 0 && *c.Retries <= 10, "retries must be from 0 to 10"),
@@ -121,7 +123,7 @@ func unless(ok bool, format string, args ...any) error {
 
 // capacity is the limit on the entries' bytes.
 func (s *settings) capacity() int64 {
-	if s.DataDir == "" {
+	if s.DataDir == "" || s.Store != nil {
 		return s.MaxMemory
 	}
 	return min(s.MaxMemory, (s.MaxDisk-diskBase)/diskFactor)

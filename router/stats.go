@@ -60,6 +60,11 @@ func (r *Router) troubles() (troubles []error) {
 	if err := r.cache.disk.health(); err != nil {
 		troubles = append(troubles, err)
 	}
+	if r.fleet != nil {
+		if err := r.fleet.Health(); err != nil {
+			troubles = append(troubles, err)
+		}
+	}
 	if err := r.books.Health(); err != nil {
 		troubles = append(troubles, err)
 	}

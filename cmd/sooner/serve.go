@@ -20,6 +20,7 @@ import (
 	"github.com/sooner-llm/sooner/internal/store"
 	"github.com/sooner-llm/sooner/router"
 	"github.com/sooner-llm/sooner/router/otlp"
+	"github.com/sooner-llm/sooner/router/valkey"
 )
 
 type serveCmd struct {
@@ -27,6 +28,7 @@ type serveCmd struct {
 	Socket  string `env:"SOONER_SOCKET" type:"path" placeholder:"PATH" help:"Unix socket to serve on. Default: sooner.sock in the user's runtime or state folder."`
 	Listen  string `env:"SOONER_LISTEN" placeholder:"ADDR" help:"Also serve on TCP, as in 127.0.0.1:8080. The token is SOONER_TOKEN, or is kept in the data folder."`
 	DataDir string `env:"SOONER_DATA_DIR" type:"path" placeholder:"DIR" help:"Where entries and invalidations are kept. Default: the user's state folder."`
+	Store   string `env:"SOONER_STORE" placeholder:"URL" help:"Share the cache with other daemons through Valkey or Redis, as in valkey://localhost:6379."`
 
 	Record   string `env:"SOONER_RECORD" type:"path" placeholder:"FILE" help:"Append requests and answers to this file, for sooner bench."`
 	LogLevel string `env:"SOONER_LOG_LEVEL" placeholder:"LEVEL" help:"debug logs each decision. Default: info."`
@@ -37,6 +39,9 @@ func (c *serveCmd) settings() (settings, error) {
 	s, err := c.load()
 	s.Socket, s.Listen, s.DataDir = cmp.Or(c.Socket, s.Socket), cmp.Or(c.Listen, s.Listen), cmp.Or(c.DataDir, s.DataDir)
 	s.Record, s.LogLevel, s.OTLP = cmp.Or(c.Record, s.Record), cmp.Or(c.LogLevel, s.LogLevel, "info"), cmp.Or(c.OTLP, s.OTLP)
+	if s.StoreURL = cmp.Or(c.Store, s.StoreURL); err == nil && s.StoreURL != "" {
+		s.Store, err = valkey.Open(s.StoreURL)
+	}
 	if err == nil && s.Socket == "" {
 		s.Socket, err = daemon.DefaultSocket()
 	}
@@ -119,8 +124,8 @@ func (c *serveCmd) reloadOnHangup(ctx context.Context, r *router.Router, running
 			case <-hangups:
 			}
 			s, err := c.settings()
-			if err == nil && s.Daemon != running.Daemon {
-				err = errors.New("socket, listen, log_level and otlp change only at a restart")
+			if err == nil && (s.Daemon != running.Daemon || s.StoreURL != running.StoreURL) {
+				err = errors.New("socket, listen, store, log_level and otlp change only at a restart")
 			}
 			if s.OnDecision = running.OnDecision; err == nil {
 				err = r.Reload(s.Config)

@@ -18,6 +18,7 @@ import (
 type settings struct {
 	router.Config
 	configfile.Daemon
+	StoreURL string `toml:"store"`
 }
 
 type configFlag struct {

@@ -67,7 +67,7 @@ func TestRouterLinksNoOptionalPart(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, part := range []string{"otlp", "grpc", "kong", "internal/daemon", "internal/dashboard", "sooner/bench", "internal/sim"} {
+	for _, part := range []string{"otlp", "valkey", "grpc", "kong", "internal/daemon", "internal/dashboard", "sooner/bench", "internal/sim"} {
 		if strings.Contains(string(deps), part) {
 			t.Errorf("importing router links %s", part)
 		}
