@@ -23,8 +23,8 @@ import (
 
 const question, reworded = "How do I export my notes?", "How can I export my notes?"
 
-func TestHitsNeverExtendATTL(t *testing.T) {
-	g := newRig(t, router.Config{Semantic: semantic(t)})
+func hitsNeverExtendATTL(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t)})
 	g.want("direct", chat(question), header{"Sooner-TTL": "60s"})
 	for range 5 {
 		g.advance(10 * time.Second)
@@ -38,8 +38,8 @@ func TestHitsNeverExtendATTL(t *testing.T) {
 	g.want("direct", chat(question))
 }
 
-func TestRequestsCanAskForFreshness(t *testing.T) {
-	g := newRig(t, router.Config{Semantic: semantic(t)})
+func requestsCanAskForFreshness(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t)})
 	g.want("direct", chat(question))
 	g.advance(time.Minute)
 	g.want("exact", chat(question), header{"Cache-Control": "max-age=120, no-store"})
@@ -50,13 +50,13 @@ func TestRequestsCanAskForFreshness(t *testing.T) {
 		}
 		g.advance(51 * time.Second)
 	}
-	if r := g.send(chat("new"), header{"Cache-Control": "only-if-cached"}); r.status != http.StatusGatewayTimeout {
+	if r := g.send(chat(say("system", "New."), question), header{"Cache-Control": "only-if-cached"}); r.status != http.StatusGatewayTimeout {
 		t.Errorf("only-if-cached got %d", r.status)
 	}
 }
 
-func TestQuestionsAboutThePresentGetAShortLife(t *testing.T) {
-	g := newRig(t, router.Config{})
+func thePresentGetsAShortLife(t trial) {
+	g := t.rig(router.Config{})
 	for _, q := range []string{"What is today's rate?", "最新新闻"} {
 		g.want("direct", chat(q))
 		g.want("exact", chat(q))
@@ -68,8 +68,8 @@ func TestQuestionsAboutThePresentGetAShortLife(t *testing.T) {
 	}
 }
 
-func TestATaggedRequestNeedsATaggedEntry(t *testing.T) {
-	g := newRig(t, router.Config{Semantic: semantic(t)})
+func aTaggedRequestNeedsATaggedEntry(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t)})
 	g.want("direct", chat(question))
 	g.want("direct", chat(question), header{"Sooner-Tags": "a"})
 	g.ok(g.InvalidateTag("a"))
@@ -80,32 +80,48 @@ func TestATaggedRequestNeedsATaggedEntry(t *testing.T) {
 	g.want("exact", chat(question), header{"Sooner-Tags": "a, b"})
 }
 
-func TestEachInvalidationDropsItsEntriesFromBothLayersForGood(t *testing.T) {
-	labels := header{"Sooner-Tags": "x,docs", "Sooner-Version": "v1"}
-	for name, drop := range map[string]func(g *rig, miss, hit result) error{
-		"tag":       func(g *rig, _, _ result) error { return g.InvalidateTag("docs") },
-		"version":   func(g *rig, _, _ result) error { return g.InvalidateVersion("v1") },
-		"miss's id": func(g *rig, miss, _ result) error { return g.InvalidateID(miss.id) },
-		"hit's id":  func(g *rig, _, hit result) error { return g.InvalidateID(hit.id) },
-		"all":       func(g *rig, _, _ result) error { return g.InvalidateAll() },
-	} {
-		t.Run(name, func(t *testing.T) {
-			g := newRig(t, router.Config{DataDir: t.TempDir(), Semantic: semantic(t)})
+func eachInvalidationDropsBothLayers(between func(*rig)) func(trial) {
+	return func(t trial) {
+		labels := header{"Sooner-Tags": "x,docs", "Sooner-Version": "v1"}
+		for name, drop := range map[string]func(g *rig, miss, hit result) error{
+			"tag":       func(g *rig, _, _ result) error { return g.InvalidateTag("docs") },
+			"version":   func(g *rig, _, _ result) error { return g.InvalidateVersion("v1") },
+			"miss's id": func(g *rig, miss, _ result) error { return g.InvalidateID(miss.id) },
+			"hit's id":  func(g *rig, _, hit result) error { return g.InvalidateID(hit.id) },
+			"all":       func(g *rig, _, _ result) error { return g.InvalidateAll() },
+		} {
+			t.Log("by", name)
+			g := t.rig(router.Config{Semantic: remembering(t, easy)})
 			miss := g.want("direct", chat(question), labels)
 			hit := g.want("semantic", chat(reworded), labels)
-			g.want("direct", chat("Who painted Guernica?"))
+			g.want("direct", chat(easy))
 			g.ok(drop(g, miss, hit))
 			for range 2 {
 				noStore := header{"Cache-Control": "no-store"}
 				g.want("direct", chat(question), labels, noStore)
 				g.want("direct", chat(reworded), labels, noStore)
-				g.want(map[bool]string{true: "direct", false: "exact"}[name == "all"], chat("Who painted Guernica?"), noStore)
-				g.restart()
+				g.want(map[bool]string{true: "direct", false: "exact"}[name == "all"], chat(easy), noStore)
+				between(g)
 			}
 			g.want("direct", chat(question), labels)
-			g.restart()
+			between(g)
 			g.want("semantic", chat(reworded), labels)
-		})
+		}
+	}
+}
+
+func aPurgeOutlivesACrash(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t, easy)})
+	docs, other := header{"Sooner-Tags": "docs"}, header{"Sooner-Tags": "other"}
+	g.want("direct", chat(question), docs)
+	g.want("direct", chat(easy), other)
+	g.ok(g.InvalidateTag("docs"))
+	g.crash()
+	for range 2 {
+		g.want("direct", chat(question), header{"Cache-Control": "no-store"})
+		g.want("direct", chat(reworded), header{"Cache-Control": "no-store"})
+		g.want("exact", chat(easy), other)
+		g.restart()
 	}
 }
 
@@ -119,37 +135,37 @@ func TestAMistypedInvalidationIsAnError(t *testing.T) {
 	}
 }
 
-func TestAnAnswerInFlightIsCoveredToo(t *testing.T) {
+func anAnswerInFlightIsCovered(t trial) {
 	for name, change := range map[string]func(*rig) (header, error){
 		"new version": func(*rig) (header, error) { return header{"Sooner-Version": "v2"}, nil },
 		"old version": func(g *rig) (header, error) { return nil, g.InvalidateVersion("v1") },
 		"tag":         func(g *rig) (header, error) { return nil, g.InvalidateTag("docs") },
 		"regenerate":  func(*rig) (header, error) { return header{"Cache-Control": "no-cache"}, nil },
 	} {
-		t.Run(name, func(t *testing.T) {
-			g := newRig(t, router.Config{})
-			labels := header{"Sooner-Tags": "docs", "Sooner-Version": "v1"}
-			held, release := gate(t)
-			g.up.always(sim.Reply{Text: "old answer", Gate: held})
-			slow, err := g.open(t.Context(), "/v1/chat/completions", chat("hi", streamed), labels)
-			g.ok(err)
-			g.up.always(sim.Reply{Text: "new answer"})
-			changed, err := change(g)
-			g.ok(err)
-			g.want("direct", chat("hi"), labels, changed) // and not joined
-			release()
-			delete(changed, "Cache-Control")
-			if old, now := read(slow, nil), g.want("exact", chat("hi"), labels, changed); old.text() != "old answer" || now.text() != "new answer" {
-				t.Errorf("got %q, then %q", old.text(), now.text())
-			}
-		})
+		t.Log(name)
+		g := t.rig(router.Config{})
+		labels := header{"Sooner-Tags": "docs", "Sooner-Version": "v1"}
+		held, release := gate(t)
+		g.up.always(sim.Reply{Text: "old answer", Gate: held})
+		slow, err := g.post(t.Context(), chat("hi", streamed), labels)
+		g.ok(err)
+		g.up.always(sim.Reply{Text: "new answer"})
+		changed, err := change(g)
+		g.ok(err)
+		g.want("direct", chat("hi"), labels, changed) // and not joined
+		release()
+		delete(changed, "Cache-Control")
+		if old, now := g.read(slow, nil), g.want("exact", chat("hi"), labels, changed); old.text() != "old answer" || now.text() != "new answer" {
+			t.Errorf("got %q, then %q", old.text(), now.text())
+		}
 	}
 }
 
-func TestTheNextValidEntryIsConsidered(t *testing.T) {
-	g := newRig(t, router.Config{Semantic: semantic(t)})
+func theNextValidEntryIsConsidered(t trial) {
+	const nearer = "how can I export my notes"
+	g := t.rig(router.Config{Semantic: remembering(t, nearer)})
 	further := g.want("direct", chat(question))
-	g.want("direct", chat("how can I export my notes"), header{"Cache-Control": "no-cache", "Sooner-TTL": "1m"})
+	g.want("direct", chat(nearer), header{"Cache-Control": "no-cache", "Sooner-TTL": "1m"})
 	g.advance(2 * time.Minute)
 	if got := g.want("semantic", chat(reworded)); got.text() != further.text() {
 		t.Errorf("got %q", got.text())
@@ -184,21 +200,22 @@ func (h *hashed) Embed(ctx context.Context, text string) ([]float32, error) {
 	return vector, nil
 }
 
-func TestChurnAndExpiryGiveMemoryBack(t *testing.T) {
-	const limit, capacity = 4 << 20, 50
+// churn sends ten times what fits in the limit, and later lets everything expire. It calls measure
+// before, between and after.
+func churn(t trial, limit, capacity int, measure func(*rig)) {
 	upstream := httptest.NewServer(&sim.Provider{Reply: func(sim.Call) sim.Reply { return sim.Reply{Text: strings.Repeat("x", limit/capacity)} }})
 	defer upstream.Close()
-	g := newRig(t, router.Config{Upstream: upstream.URL + "/v1", MaxMemory: limit, Semantic: router.Semantic{Embedder: &hashed{name: "a"}}})
+	g := t.rig(router.Config{Upstream: upstream.URL + "/v1", MaxMemory: int64(limit), Semantic: router.Semantic{Embedder: &hashed{name: "a"}}})
 	g.ok(g.Ready(t.Context()))
 	found := func(text string, i int, h header) bool {
-		res, err := g.open(t.Context(), "/v1/chat/completions", chat(fmt.Sprint(text, i)), h)
+		res, err := g.post(t.Context(), chat(fmt.Sprint(text, i)), h)
 		g.ok(err)
 		defer res.Body.Close()
 		_, err = io.Copy(io.Discard, res.Body)
 		return err == nil && res.StatusCode == http.StatusOK
 	}
 	found("Where is parcel ", 0, nil)
-	baseline := testenv.HeapBytes()
+	measure(g)
 	for i := 1; i < 10*capacity; i++ {
 		found("Where is parcel ", i, nil)
 	}
@@ -211,22 +228,34 @@ func TestChurnAndExpiryGiveMemoryBack(t *testing.T) {
 			survivors++
 		}
 	}
-	clear(g.decisions)
-	if grown := testenv.HeapBytes() - baseline; survivors != full.Entries || survivors < capacity*8/10 || full.MemoryBytes > limit || grown > 2*limit {
-		t.Fatalf("found %d of %d entries, in %d bytes by the books and %d on the heap", survivors, full.Entries, full.MemoryBytes, grown)
+	if survivors != full.Entries || survivors < capacity*8/10 || full.MemoryBytes > int64(limit) {
+		t.Fatalf("found %d of %d entries, in %d bytes", survivors, full.Entries, full.MemoryBytes)
 	}
+	measure(g)
 
 	g.advance(2 * time.Hour)
 	g.ok(g.InvalidateTag("none")) // brings the sweep forward
 	g.eventually("the sweep", func() bool { return g.Stats().MemoryBytes == 0 })
-	g.decisions = map[string]router.Decision{}
-	if grown := testenv.HeapBytes() - baseline; grown > limit/4 { // the log of decisions stays
-		t.Errorf("%d bytes are left on the heap", grown)
+	measure(g)
+}
+
+func churnAndExpiryGiveMemoryBack(t trial) { churn(t, 64<<10, 5, func(*rig) {}) }
+
+// The suite goes by the books, and this shows that the heap agrees with them.
+func TestChurnAndExpiryGiveTheHeapBack(t *testing.T) {
+	const limit = 4 << 20
+	var heap []int
+	churn(chatInMemory(t), limit, 50, func(g *rig) {
+		g.decisions = map[string]router.Decision{}
+		heap = append(heap, testenv.HeapBytes())
+	})
+	if full, left := heap[1]-heap[0], heap[2]-heap[0]; full > 2*limit || left > limit/4 { // the log of decisions stays
+		t.Errorf("the heap grew by %d bytes, of which %d are left", full, left)
 	}
 }
 
-func TestReopeningSmallerTrims(t *testing.T) {
-	g := newRig(t, router.Config{DataDir: t.TempDir()})
+func reopeningSmallerTrims(t trial) {
+	g := t.rig(router.Config{})
 	for i := range 100 {
 		g.want("direct", chat(fmt.Sprint(i)))
 	}
@@ -242,9 +271,9 @@ func TestReopeningSmallerTrims(t *testing.T) {
 	}
 }
 
-func TestVectorsAreKeptAndNeverMixed(t *testing.T) {
+func vectorsAreKeptAndNeverMixed(t trial) {
 	first := &hashed{name: "a"}
-	g := newRig(t, router.Config{DataDir: t.TempDir(), Semantic: router.Semantic{Embedder: first}})
+	g := t.rig(router.Config{Semantic: router.Semantic{Embedder: first}})
 	g.ok(g.Ready(t.Context()))
 	selfCheck := first.calls.Load()
 	g.want("direct", chat(question))
@@ -261,6 +290,12 @@ func TestVectorsAreKeptAndNeverMixed(t *testing.T) {
 		}
 		g.want("semantic", chat(strings.ToLower(question)))
 	}
+}
+
+func TestVectorsOfTwoRealModelsAreNeverMixed(t *testing.T) {
+	g := newRig(t, router.Config{DataDir: t.TempDir(), Semantic: router.Semantic{Embedder: &hashed{name: "a"}}})
+	g.ok(g.Ready(t.Context()))
+	g.want("direct", chat(question))
 	for _, name := range []string{hub.English, hub.Default} { // of one width
 		g.config.Semantic = semantic(t, name)
 		g.restart()
@@ -273,23 +308,37 @@ type constant struct{}
 func (constant) Name() string                                     { return "constant" }
 func (constant) Embed(context.Context, string) ([]float32, error) { return []float32{1, 2, 3}, nil }
 
-func TestABadEmbedderCostsOnlyTheSemanticLayer(t *testing.T) {
+// wantOnlyTheSemanticLayerOff checks that routing and exact caching go on, and that the status says why.
+func (g *rig) wantOnlyTheSemanticLayerOff(cause string) {
+	g.want("small", chat("Hello!", auto))
+	g.want("exact", chat("Hello!", auto))
+	g.want("small", chat("hello!", auto))
+	wantIn(g.t, fmt.Sprint(g.Health()), cause)
+}
+
+func aConstantEmbedderIsTurnedOff(t trial) {
+	g := t.routed(router.Config{Semantic: router.Semantic{Embedder: constant{}}})
+	wantIn(t, fmt.Sprint(g.Ready(t.Context())), "same vector")
+	g.wantOnlyTheSemanticLayerOff("same vector")
+}
+
+func anEmbedderHangs(t trial) {
+	embedder := &hashed{name: "a"}
+	g := t.routed(router.Config{Semantic: router.Semantic{Embedder: embedder}})
+	g.ok(g.Ready(t.Context()))
+	embedder.hang.Store(true)
+	defer embedder.hang.Store(false)
+	g.wantOnlyTheSemanticLayerOff("failing")
+}
+
+func anEmbedderCannotBeDownloaded(t trial) {
 	hubDown := httptest.NewServer(http.NotFoundHandler())
 	defer hubDown.Close()
 	t.Setenv("HF_ENDPOINT", hubDown.URL)
 	t.Setenv("SOONER_CACHE_DIR", t.TempDir())
-	hanging := &hashed{name: "a"}
-	for cause, s := range map[string]router.Semantic{"same vector": {Embedder: constant{}}, "404": {Model: "some/model"}, "failing": {Embedder: hanging}} {
-		g := newRig(t, router.Config{Small: "s", Large: "l", Semantic: s})
-		if err := g.Ready(t.Context()); err == nil {
-			hanging.hang.Store(true)
-		}
-		g.want("small", chat("Hello!", auto))
-		g.want("exact", chat("Hello!", auto))
-		g.want("small", chat("hello!", auto))
-		wantIn(t, fmt.Sprint(g.Health()), cause)
-		hanging.hang.Store(false)
-	}
+	g := t.alone().routed(router.Config{Semantic: router.Semantic{Model: "some/model"}})
+	wantIn(t, fmt.Sprint(g.Ready(t.Context())), "404")
+	g.wantOnlyTheSemanticLayerOff("404")
 }
 
 func TestWithoutItsDiskItServesButCannotInvalidate(t *testing.T) {
@@ -324,7 +373,7 @@ func TestNoCredentialReachesTheDisk(t *testing.T) {
 	}
 }
 
-func TestConfigErrorsNameTheSetting(t *testing.T) {
+func aBadSettingIsNamed(t trial) {
 	for text, want := range map[string]string{
 		`tll = "1h"`:                            "tll",
 		`ttl = 60`:                              "ttl: \"60\" is not a duration with a unit",

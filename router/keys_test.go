@@ -2,9 +2,13 @@ package router_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,37 +20,53 @@ func image(data string) object {
 	return say("user", []object{{"type": "text", "text": "What is this?"}, {"type": "image_url", "image_url": object{"url": "data:image/png;base64," + data}}})
 }
 
-func TestWhateverCanChangeTheAnswerMisses(t *testing.T) {
-	g := newRig(t, router.Config{Semantic: semantic(t)})
-	const q = "Why is the sky blue?"
-	schema := func(fields string) string {
-		return `{"model":"m","messages":[{"role":"user","content":"` + q + `"}],"tools":[{"type":"function","function":{"name":"f","parameters":{` + fields + `}}}]}`
-	}
-	for _, body := range []any{
-		chat(q),
-		chat(say("system", "Reply in German."), q), chat(say("system", "Reply in Greek."), q), chat(say("developer", "Reply in Greek."), q),
-		chat(q, object{"reasoning_effort": "low"}), chat(q, object{"reasoning_effort": "high"}),
-		chat(q, object{"max_tokens": 100}), chat(q, object{"max_tokens": 101}),
-		chat(q, object{"seed": 9007199254740992}), chat(q, object{"seed": 9007199254740993}),
-		chat(q, object{"tool_choice": "none"}), chat(q, object{"model": "other"}), chat(q, object{"unheard_of": 1}),
-		chat(image("AAAA")), chat(image("BBBB")),
-		schema(`"a":1,"b":2`), schema(`"b":2,"a":1`),
-	} {
+// wantApart checks that each request has an entry of its own.
+func (g *rig) wantApart(requests ...object) {
+	g.t.Helper()
+	for _, body := range requests {
 		first := g.want("direct", body)
 		if again := g.want("exact", body); again.text() != first.text() {
-			t.Errorf("%v: got %q, then %q", body, first.text(), again.text())
+			g.t.Errorf("%v: got %q, then %q", body, first.text(), again.text())
 		}
 	}
-	g.want("direct", chat(q), header{"X-Unheard-Of": "1"})
-	g.want("direct", chat(q), header{"OpenAI-Beta": "x"})
-	if r := read(g.open(t.Context(), "/v1/chat/completions?api-version=2", chat(q))); r.outcome != "direct" {
+}
+
+func whateverCanChangeTheAnswerMisses(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t)})
+	const q = question
+	schema := func(fields string) object {
+		return object{"tools": []object{{"type": "function", "function": object{"name": "f", "parameters": json.RawMessage(fields)}}}}
+	}
+	g.wantApart(
+		chat(q), chat(say("system", "Reply in German."), q), chat(say("system", "Reply in Greek."), q),
+		chat(q, object{"reasoning_effort": "low"}), chat(q, object{"reasoning_effort": "high"}),
+		chat(q, object{"max_tokens": 100}), chat(q, object{"max_tokens": 101}),
+		chat(q, object{"tool_choice": "none"}), chat(q, object{"model": "other"}), chat(q, object{"unheard_of": 1}),
+		chat(image("AAAA")), chat(image("BBBB")),
+		chat(q, schema(`{"a":1,"b":2}`)), chat(q, schema(`{"b":2,"a":1}`)),
+	)
+	for _, name := range []string{"X-Unheard-Of", "OpenAI-Beta", "Anthropic-Beta", "Anthropic-Version"} {
+		g.want("direct", chat(q), header{name: "1"})
+	}
+	if r := g.read(g.open(t.Context(), t.api.path+"?api-version=2", t.api.encode(chat(q)), t.api.keyed("caller-key"))); r.outcome != "direct" {
 		t.Errorf("another query: %s", r.outcome)
 	}
 }
 
-func TestTheCallersBytesAreForwarded(t *testing.T) {
-	g := newRig(t, router.Config{})
-	body := `{ "unheard_of": {"z": 1.0, "a": "\u00e9"},  "model": "m", "temperature": 0, "messages": [{"content": "hi", "role": "user"}] }`
+func anotherSeedMisses(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t)})
+	g.wantApart(chat(question), chat(question, object{"seed": 9007199254740992}), chat(question, object{"seed": 9007199254740993}))
+	g.wantApart(chat(question, object{"temperature": 1, "seed": 1})) // with a seed, it does not ask for variety
+}
+
+func aDeveloperIsNotTheSystem(t trial) {
+	t.rig(router.Config{Semantic: remembering(t)}).wantApart(
+		chat(say("system", "Reply in Greek."), question), chat(say("developer", "Reply in Greek."), question))
+}
+
+func theCallersBytesAreForwarded(t trial) {
+	g := t.rig(router.Config{})
+	body := `{ "unheard_of": {"z": 1.0, "a": "\u00e9"},  "temperature": 0, ` + respelt(t.api.spell(chat("hi")))[1:]
 	g.want("direct", body, header{"X-Custom": "kept", "Sooner-Tags": "a", "Cookie": "session=1"})
 	call := g.up.last()
 	if string(call.Body) != body || call.Header.Get("X-Custom") != "kept" || call.Header.Get("Sooner-Tags")+call.Header.Get("Cookie") != "" {
@@ -54,18 +74,44 @@ func TestTheCallersBytesAreForwarded(t *testing.T) {
 	}
 }
 
-func TestSpellingOfJSONDoesNotMatterAcrossARestart(t *testing.T) {
-	g := newRig(t, router.Config{DataDir: t.TempDir()})
-	g.want("direct", `{"model":"m","seed":1,"messages":[{"role":"user","content":"café"}]}`, header{"X-Request-Id": "1"})
-	g.restart()
-	g.want("exact", `{ "messages": [ {"content":"caf\u00e9", "role":"user"} ], "seed": 1, "model": "m", "metadata": {"a":"b"} }`,
-		header{"X-Request-Id": "2", "X-Stainless-Retry-Count": "1", "Traceparent": "00-1-2-01"})
-	g.wantCalls(1)
+// respelt returns a request's JSON with other spacing and escapes, and its own and its messages' keys in
+// the reverse of their usual order.
+func respelt(v any) string {
+	var parts []string
+	switch v := v.(type) {
+	case object:
+		for _, key := range slices.Backward(slices.Sorted(maps.Keys(v))) {
+			parts = append(parts, fmt.Sprintf("%q: %s", key, respelt(v[key])))
+		}
+		return "{ " + strings.Join(parts, ",\n") + " }"
+	case []object:
+		for _, element := range v {
+			parts = append(parts, respelt(element))
+		}
+		return "[ " + strings.Join(parts, ", ") + " ]"
+	case string:
+		return strconv.QuoteToASCII(v)
+	}
+	return fmt.Sprint(v)
 }
 
-func TestNothingCrossesATenant(t *testing.T) {
-	g := newRig(t, router.Config{Semantic: semantic(t)})
-	const q, reworded = "How do I export my notes?", "How can I export my notes?"
+func spellingDoesNotMatter(between func(*rig)) func(trial) {
+	return func(t trial) {
+		g := t.rig(router.Config{})
+		request := chat("café", object{"top_p": 0.5})
+		g.want("direct", request, header{"X-Request-Id": "1"})
+		between(g)
+		if t.api != messagesAPI { // whose metadata names the end user
+			request["metadata"] = object{"a": "b"}
+		}
+		g.want("exact", respelt(t.api.spell(request)), header{"X-Request-Id": "2", "X-Stainless-Retry-Count": "1", "Traceparent": "00-1-2-01"})
+		g.wantCalls(1)
+	}
+}
+
+func nothingCrossesATenant(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t)})
+	const q = question
 	first := g.want("direct", chat(q))
 	for _, name := range []string{"Authorization", "Api-Key", "X-Api-Key", "OpenAI-Organization", "OpenAI-Project", "Sooner-Tenant"} {
 		for tenant, question := range map[string]string{"two": q, "three": reworded} {
@@ -75,7 +121,9 @@ func TestNothingCrossesATenant(t *testing.T) {
 			}
 		}
 	}
-	for _, field := range []string{"user", "safety_identifier", "prompt_cache_key", "user_id", "cache_salt"} {
+	for _, field := range map[*api][]string{
+		chatAPI: {"user", "safety_identifier", "prompt_cache_key", "user_id", "cache_salt"}, responsesAPI: {"user", "safety_identifier", "prompt_cache_key"}, messagesAPI: {"user"},
+	}[t.api] {
 		g.want("direct", chat(q, object{field: "one"}))
 		if other := g.want("direct", chat(q, object{field: "two"})); other.reason != first.reason {
 			t.Errorf("%s: the second user can tell: %q", field, other.reason)
@@ -84,7 +132,6 @@ func TestNothingCrossesATenant(t *testing.T) {
 	stats := g.Stats()
 	wantIn(t, strings.Join(stats.Advice(), " "), "share_across_users")
 
-	g.up.always(sim.Reply{Raw: `{"data":[]}`})
 	calls := g.up.Count()
 	for _, key := range []string{"Bearer one", "Bearer two"} {
 		read(g.open(t.Context(), "/v1/embeddings", `{"model":"e","input":"hi"}`, header{"Authorization": key}))
@@ -95,67 +142,83 @@ func TestNothingCrossesATenant(t *testing.T) {
 	g.wantCalls(calls + 2)
 }
 
-func TestSettingsThatShare(t *testing.T) {
-	g := newRig(t, router.Config{ShareAcrossUsers: true, Tenant: "acme", IgnoreHeaders: []string{"x-session"}})
+func settingsCanShare(t trial) {
+	g := t.rig(router.Config{ShareAcrossUsers: true, Tenant: "acme", IgnoreHeaders: []string{"x-session"}})
 	g.want("direct", chat("hi", object{"user": "a"}), header{"X-Session": "1"})
-	g.want("exact", chat("hi", object{"user": "b"}), header{"Authorization": "Bearer rotated", "X-Session": "2"})
+	g.want("exact", chat("hi", object{"user": "b"}), t.api.keyed("rotated"), header{"X-Session": "2"})
 	g.want("direct", chat("hi"), header{"Sooner-Tenant": "other"})
 }
 
-func TestChangingTheSmallModelDropsItsAnswers(t *testing.T) {
-	g := newRig(t, router.Config{Small: "s1", Large: "l", DataDir: t.TempDir(), Semantic: semantic(t)})
-	g.want("small", chat("What is the capital of Peru?", auto))
-	g.config.Small = "s2"
-	g.restart()
-	wantIn(t, g.want("small", chat("What is the capital of Peru?", auto)).text(), "s2")
+func aNewSmallModelDropsTheOldAnswers(apply func(*rig)) func(trial) {
+	return func(t trial) {
+		g := t.rig(router.Config{Small: "s1", Large: "l", Semantic: remembering(t, easy)})
+		g.want("small", chat(easy, auto))
+		g.config.Small = "s2"
+		apply(g)
+		wantIn(t, g.want("small", chat(easy, auto)).text(), "s2")
+	}
 }
 
-func TestCallersKeysStayWithTheDefaultUpstream(t *testing.T) {
+func callersKeysStayWithTheDefaultUpstream(t trial) {
 	second, keyless := newUpstream(t), newUpstream(t)
-	g := newRig(t, router.Config{
+	g := t.rig(router.Config{
 		Upstreams: map[string]router.Upstream{"second": {URL: second.url, APIKey: "second-key"}, "keyless": {URL: keyless.url}},
 		Routes:    map[string]router.Route{"r": {Large: []router.Target{{Model: "l"}, {Model: "l", Upstream: "second"}, {Model: "l", Upstream: "keyless"}}}},
 	})
 	g.up.always(sim.Reply{Status: 503})
 	second.always(sim.Reply{Status: 503})
-	secrets := header{"Api-Key": "caller-key", "X-Api-Key": "caller-key", "X-Gateway-Auth": "caller-key", "OpenAI-Organization": "caller-key"}
-	if r := read(g.open(t.Context(), "/v1/chat/completions?key=caller-key", chat("hi", object{"model": "r"}), secrets)); r.status != 200 {
+	keyless.always(sim.Reply{Status: 200})
+	secrets := header{"Authorization": "Bearer caller-key", "Api-Key": "caller-key", "X-Api-Key": "caller-key", "X-Gateway-Auth": "caller-key", "OpenAI-Organization": "caller-key"}
+	if r := g.read(g.open(t.Context(), t.api.path+"?key=caller-key", t.api.encode(chat("hi", object{"model": "r"})), t.api.keyed("caller-key"), secrets)); r.status != 200 {
 		t.Fatal(r.raw)
 	}
-	for u, want := range map[*upstream]string{g.up: "Bearer caller-key", second: "Bearer second-key", keyless: ""} {
+	if h := g.up.last().Header; h.Get("Authorization") != "Bearer caller-key" || h.Get("X-Api-Key") != "caller-key" {
+		t.Errorf("the default upstream got %v", h)
+	}
+	for u, want := range map[*upstream]string{second: "second-key", keyless: ""} {
 		var all strings.Builder
 		g.ok(u.last().Header.Write(&all))
-		if got := u.last().Header.Get("Authorization"); got != want || u != g.up && strings.Contains(all.String(), "caller-key") {
+		if !t.api.carries(u.last().Header, want) || strings.Contains(all.String(), "caller-key") {
 			t.Errorf("want %q alone, got\n%s", want, &all)
 		}
 	}
 }
 
-func TestAKeyIsNeverLentToAnotherCaller(t *testing.T) {
-	g := newRig(t, router.Config{})
-	g.want("direct", chat("one"), header{"Authorization": "Bearer private"})
-	g.want("direct", chat("two"), header{"Authorization": ""})
-	if got := g.up.last().Header.Get("Authorization"); got != "" {
-		t.Errorf("sent under %q", got)
+func aKeyIsNeverLent(t trial) {
+	g := t.rig(router.Config{})
+	g.up.always(sim.Reply{Status: 200})
+	for _, key := range []string{"private", ""} {
+		if g.want("direct", chat("hi"), t.api.keyed(key)); !t.api.carries(g.up.last().Header, key) {
+			t.Errorf("%q: sent with %v", key, g.up.last().Header)
+		}
 	}
 
-	g = newRig(t, router.Config{APIKey: "configured"})
-	g.want("direct", chat("one"), header{"X-Api-Key": "private"})
-	if h := g.up.last().Header; h.Get("Authorization") != "Bearer configured" || h.Get("X-Api-Key") != "" {
+	g = t.rig(router.Config{APIKey: "configured"})
+	g.want("direct", chat("one"), header{"Authorization": "Bearer private", "X-Api-Key": "private"})
+	if h := g.up.last().Header; !t.api.carries(h, "configured") {
 		t.Errorf("the configured key did not win: %v", h)
 	}
 }
 
-func TestWhatIsNeverCached(t *testing.T) {
-	g := newRig(t, router.Config{})
+func whatIsNeverCached(t trial) {
+	g := t.rig(router.Config{})
 	key := "sk-" + strings.Repeat("aB3", 12)
+	search := map[*api]object{
+		chatAPI:      {"web_search_options": object{}},
+		responsesAPI: {"tools": json.RawMessage(`[{"type":"web_search"}]`)},
+		messagesAPI:  {"tools": json.RawMessage(`[{"type":"web_search_20250305","name":"web_search"}]`)},
+	}
+	state, field := object{"store": true}, "store"
+	if t.api == messagesAPI {
+		state, field = object{"container": "c1"}, "container"
+	}
 	for reason, body := range map[string]any{
 		"variety":       chat("hi", object{"temperature": 1}),
-		"store":         chat("hi", object{"store": true}),
-		"search":        chat("hi", object{"web_search_options": object{}}),
+		field:           chat("hi", state),
+		"search":        chat("hi", search[t.api]),
 		"something new": chat("Give me a random word."),
 		"secret":        chat(say("system", "Use "+key), "hi"),
-		"repeats":       `{"model":"m","model":"n","messages":[{"role":"user","content":"hi"}]}`,
+		"repeats":       `{"model":"n",` + t.api.encode(chat("hi"))[1:],
 	} {
 		g.want("direct", body)
 		wantIn(t, g.want("direct", body).reason, "not cached", reason)
@@ -163,10 +226,24 @@ func TestWhatIsNeverCached(t *testing.T) {
 	g.up.always(sim.Reply{Text: "Your key is " + key})
 	g.want("direct", chat("hi"))
 	wantIn(t, g.want("direct", chat("hi")).reason, "the answer holds a secret")
+}
 
-	g.up.play(nil)
-	g.want("direct", chat("hi", object{"temperature": 1, "seed": 1}))
-	g.want("exact", chat("hi", object{"temperature": 1, "seed": 1}))
+// The provider refuses an id that it did not issue, and one id for two callers would join their conversations.
+func aStoredResponseIsNeverShared(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t)})
+	g.want("direct", chat(question)) // with store: false, and so in the cache
+	ids := map[string]bool{}
+	for _, form := range []string{``, ``, `,"store":true`, `,"stream":true`} {
+		first := g.want("direct", `{"model":"m","input":"`+question+`"`+form+`}`)
+		wantIn(t, first.reason, "store")
+		for range 2 {
+			g.want("direct", chat("Go on.", object{"previous_response_id": first.heard.responseID}))
+		}
+		ids[first.heard.responseID] = true
+	}
+	if len(ids) != 4 {
+		t.Errorf("four conversations have the ids %v", ids)
+	}
 }
 
 func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {

@@ -2,35 +2,45 @@ package router_test
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	openai "github.com/sashabaranov/go-openai"
+	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/policy"
 	"github.com/sooner-llm/sooner/router"
 )
 
-// bothWays runs a test through the handler and through the transport.
+// bothWays is that of a trial, for a test outside the suite.
 func bothWays(t *testing.T, c router.Config, test func(*testing.T, *rig)) {
-	t.Run("handler", func(t *testing.T) { test(t, newRig(t, c)) })
-	t.Run("transport", func(t *testing.T) {
-		g := newRig(t, c)
-		g.client, g.url = &http.Client{Transport: g.Router}, strings.TrimSuffix(g.up.url, "/v1")
-		test(t, g)
-	})
+	chatInMemory(t).bothWays(c, func(g *rig) { test(t, g) })
 }
 
-func TestErrorsAreNotStored(t *testing.T) {
-	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
-		for name, reply := range map[string]sim.Reply{"503": {Status: 503}, "401": {Status: 401}, "200": {Raw: `{"error":{"message":"overloaded"}}`}} {
+// simulated returns what the provider sends for a reply, for a test to tamper with.
+func (t trial) simulated(reply sim.Reply, form object) string {
+	reply.Status = http.StatusOK
+	w, provider := httptest.NewRecorder(), sim.Provider{Reply: func(sim.Call) sim.Reply { return reply }}
+	provider.ServeHTTP(w, httptest.NewRequest(http.MethodPost, t.api.path, strings.NewReader(t.api.encode(chat("hi", form)))))
+	return w.Body.String()
+}
+
+func errorsAreNotStored(t trial) {
+	t.bothWays(router.Config{}, func(g *rig) {
+		for name, reply := range map[string]sim.Reply{"503": {Status: 503}, "401": {Status: 401}, "200": {Raw: `{"type":"error","error":{"message":"overloaded"}}`}} {
 			for _, form := range []object{{}, streamed} {
-				body := chat(name, form, object{"seed": len(form)})
+				body := chat(fmt.Sprint(name, form), form)
 				g.up.always(reply)
 				r := g.send(body)
 				if wantIn(t, r.raw, "error"); r.status != max(reply.Status, 200) || g.decision(r).Error == "" {
@@ -43,21 +53,25 @@ func TestErrorsAreNotStored(t *testing.T) {
 	})
 }
 
-func TestACutStreamIsAnError(t *testing.T) {
-	const chunk = `data: {"id":"x","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":"Half"}}]}` + "\n\n"
-	sse := http.Header{"Content-Type": {"text/event-stream"}}
-	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
+func aCutStreamIsAnError(t trial) {
+	half := t.simulated(sim.Reply{Text: "Half of it", Unfinished: true}, streamed)
+	ends := map[*api]struct{ bare, failed string }{
+		chatAPI:      {"data: [DONE]", `data: {"error":{"message":"boom"}}`},
+		responsesAPI: {"data: [DONE]", "event: error\n" + `data: {"type":"error","code":"server_error","message":"boom","param":null,"sequence_number":6}`},
+		messagesAPI:  {"event: message_stop\n" + `data: {"type":"message_stop"}`, "event: error\n" + `data: {"type":"error","error":{"type":"overloaded_error","message":"boom"}}`},
+	}[t.api]
+	t.bothWays(router.Config{}, func(g *rig) {
 		for name, reply := range map[string]sim.Reply{
 			"dropped":          {Text: strings.Repeat("word ", 20), Cut: true},
-			"closed":           {Raw: chunk, Header: sse},
-			"no finish reason": {Raw: chunk + "data: [DONE]\n\n", Header: sse},
-			"late error":       {Raw: chunk + `data: {"error":{"message":"boom"}}` + "\n\n", Header: sse},
+			"closed":           {Raw: half},
+			"no finish reason": {Raw: half + ends.bare + "\n\n"},
+			"late error":       {Raw: half + ends.failed + "\n\n"},
 		} {
 			g.up.always(reply)
-			res, err := g.open(t.Context(), "/v1/chat/completions", chat(name, streamed))
+			res, err := g.post(t.Context(), chat(name, streamed))
 			g.ok(err)
 			// Some SDKs notice only a broken connection, and others only an error event.
-			if data, err := io.ReadAll(res.Body); err == nil || !strings.Contains(string(data), `"error"`) || strings.Contains(string(data), "[DONE]") {
+			if data, err := io.ReadAll(res.Body); err == nil || !strings.Contains(string(data), `"error"`) || strings.Contains(string(data), "[DONE]") || strings.Contains(string(data), t.api.terminator) {
 				t.Errorf("%s: read %s, %v", name, data, err)
 			}
 			res.Body.Close()
@@ -67,43 +81,91 @@ func TestACutStreamIsAnError(t *testing.T) {
 	})
 }
 
-func TestFlawedAnswersArePassedOnAndNotStored(t *testing.T) {
-	g := newRig(t, router.Config{})
+func flawedAnswersAreNotStored(t trial) {
+	g := t.rig(router.Config{})
 	for name, reply := range map[string]sim.Reply{
 		"length": {Text: `{}`, Finish: "length"}, "filter": {Text: `{}`, Finish: "content_filter"}, "empty": {Finish: "stop"}, "not JSON": {Text: `{"a":`},
 	} {
 		g.up.always(reply)
 		for _, form := range []object{{}, streamed, {}} {
-			if r := g.want("direct", chat(name, form, object{"response_format": object{"type": "json_object"}})); r.text() != reply.Text {
-				t.Errorf("%s: got %q", name, r.text())
+			if r := g.want("direct", chat(name, form, object{"response_format": object{"type": "json_object"}})); r.text() != reply.Text || r.heard.finish != cmp.Or(reply.Finish, "stop") {
+				t.Errorf("%s: got %+v", name, r.heard)
 			}
 		}
 	}
+	g.up.always(sim.Reply{Finish: "stop"}) // and not only because it is no JSON
+	g.want("direct", chat("empty"))
+	g.want("direct", chat("empty"))
 }
 
-func TestOneEntryServesBothForms(t *testing.T) {
-	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
-		calls := []sim.ToolCall{{ID: "call_a", Name: "weather", Arguments: `{"city":"北京"}`}, {ID: "call_b", Name: "time", Arguments: `{"zone":"UTC"}`}}
-		g.up.always(sim.Reply{Text: "Let me look 一下.", Reasoning: "Hmm.", ToolCalls: calls})
+var thinksAndCalls = sim.Reply{Reasoning: "Hmm, two things.", Text: "Let me look 一下.", ToolCalls: []sim.ToolCall{
+	{ID: "call_a", Name: "weather", Arguments: `{"city":"北京 Beijing"}`}, {ID: "call_b", Name: "time", Arguments: `{"zone":"UTC plus 8 hours"}`},
+}}
+
+// wantReplay asks in both forms for a stored thinksAndCalls.
+func (g *rig) wantReplay(q string) (hits []result) {
+	g.t.Helper()
+	for _, form := range []object{{}, streamed} {
+		r, want := g.want("exact", chat(q, form)), thinksAndCalls
+		if h := r.heard; h.content != want.Text || h.reasoning != want.Reasoning || !slices.Equal(h.calls, want.ToolCalls) || h.finish != "tool_calls" ||
+			strings.HasPrefix(r.raw, "{") == (len(form) > 0) {
+			g.t.Fatalf("stored %s, asked %v: %+v\n%s", q, form, h, r.raw)
+		}
+		hits = append(hits, r)
+	}
+	return hits
+}
+
+func toolResult(call sim.ToolCall, content string) object {
+	return object{"role": "tool", "tool_call_id": call.ID, "content": content}
+}
+
+func oneEntryServesBothForms(t trial) {
+	t.bothWays(router.Config{}, func(g *rig) {
+		g.up.always(thinksAndCalls)
 		for name, first := range map[string]object{"plain": {}, "streamed": streamed} {
 			g.want("direct", chat(name, first))
-			for _, form := range []object{{}, streamed} {
-				r := g.want("exact", chat(name, form))
-				got := r.Choices[0].Message.ToolCalls
-				if wantIn(t, r.raw, "Hmm."); r.text() != "Let me look 一下." || len(got) != 2 || r.Choices[0].FinishReason != "tool_calls" {
-					t.Fatalf("stored %s: %s", name, r.raw)
-				}
-				for i, call := range calls {
-					if (sim.ToolCall{ID: got[i].ID, Name: got[i].Function.Name, Arguments: got[i].Function.Arguments}) != call {
-						t.Errorf("stored %s: tool call %+v", name, got[i])
-					}
-				}
+			for _, hit := range g.wantReplay(name) { // the provider checks the reasoning and the calls that come back
+				g.want("direct", chat(name, hit.heard.turn, toolResult(hit.heard.calls[0], hit.id), toolResult(hit.heard.calls[1], "noon")))
 			}
 		}
 	})
 }
 
-func TestInterleavedCallsAndUnknownFieldsSurviveARestart(t *testing.T) {
+// interleaved has the events of thinksAndCalls' two calls take turns.
+func interleaved(stream string) string {
+	events := strings.SplitAfter(stream, "\n\n")
+	start := func(id string) int {
+		return slices.IndexFunc(events, func(e string) bool { return strings.Contains(e, id) })
+	}
+	a, b := start("call_a"), start("call_b")
+	mixed := slices.Clone(events[:a])
+	for i := range b - a {
+		mixed = append(mixed, events[a+i], events[b+i])
+	}
+	n := -1
+	return regexp.MustCompile(`"sequence_number":\d+`).ReplaceAllStringFunc(strings.Join(append(mixed, events[2*b-a:]...), ""), func(string) string {
+		n++
+		return fmt.Sprint(`"sequence_number":`, n)
+	})
+}
+
+func answersStayIntact(between func(*rig)) func(trial) {
+	return func(t trial) {
+		g := t.rig(router.Config{})
+		novel := strings.NewReplacer(`"model":"m"`, `"novel_on_top":[true],"model":"m"`, `"call_a"`, `"call_a","novel_in_call":{"n":7}`)
+		g.up.always(sim.Reply{Raw: novel.Replace(t.simulated(thinksAndCalls, object{}))})
+		g.want("direct", chat("plain"))
+		g.up.always(sim.Reply{Raw: novel.Replace(interleaved(t.simulated(thinksAndCalls, streamed)))})
+		g.want("direct", chat("streamed", streamed))
+		between(g)
+		for _, hit := range append(g.wantReplay("plain"), g.wantReplay("streamed")...) {
+			wantIn(t, hit.raw, `"novel_on_top":[true]`, `"novel_in_call":{"n":7}`)
+		}
+	}
+}
+
+func TestUnknownFieldsAtEveryLevelOfAChunkSurviveARestart(t *testing.T) {
 	g := newRig(t, router.Config{DataDir: t.TempDir()})
 	var raw string
 	for _, choice := range []string{
@@ -155,15 +217,15 @@ func TestUsageIsShownOnlyToThoseWhoAsk(t *testing.T) {
 	}
 }
 
-func TestOneMissAndFourHits(t *testing.T) {
-	g := newRig(t, router.Config{})
+func oneMissAndFourHits(t trial) {
+	g := t.rig(router.Config{})
 	g.up.always(sim.Reply{FirstToken: 200 * time.Millisecond})
 	body := chat("hi", object{"model": "gpt-6.2-sol"})
 	miss := g.want("direct", body)
-	ids := map[string]bool{miss.ID: true}
+	ids := map[string]bool{miss.heard.responseID: true}
 	for range 4 {
 		hit := g.want("exact", body)
-		ids[hit.ID] = true
+		ids[hit.heard.responseID] = true
 		if d, called := g.decision(hit), g.decision(miss); d.LatencySaved+d.Total < 200*time.Millisecond || d.LatencySaved+d.Total > called.Total {
 			t.Errorf("saved %v in %v against a call of %v", d.LatencySaved, d.Total, called.Total)
 		}
@@ -180,6 +242,24 @@ func TestOneMissAndFourHits(t *testing.T) {
 	}
 }
 
+func cacheReadsAndWritesHaveTheirOwnPrices(t trial) {
+	g := t.rig(router.Config{Models: policy.Models{"m": {Price: &policy.Price{Input: 10, CachedInput: 1, CacheWrite: 12.5, Output: 50}}}})
+	g.up.always(sim.Reply{Text: "Done", CachedTokens: 60, CacheWriteTokens: 30})
+	for i, form := range []object{{}, {"stream": true, "stream_options": object{"include_usage": true}}} {
+		request := chat(strings.Repeat(fmt.Sprint(i), 384), form) // 100 tokens
+		miss, hit := g.want("direct", request), g.want("exact", request)
+		d := g.decision(miss)
+		if want := (account.Tokens{Input: 100, CachedInput: 60, CacheWrite: 30, Output: 1}); d.Tokens != want || d.Estimated ||
+			math.Abs(d.Cost.USD*1e6-(10*10+60*1+30*12.5+50)) > 1e-6 || miss.heard.input != 100 || miss.heard.output != 1 {
+			t.Errorf("%v: the miss reported %+v, and cost %v for %+v", form, miss.heard, d.Cost, d.Tokens)
+		}
+		// A second call would have read what the first one wrote.
+		if saved := g.decision(hit).CostSaved; math.Abs(saved.USD*1e6-(10*10+90*1+50)) > 1e-6 {
+			t.Errorf("%v: the hit saved %v", form, saved)
+		}
+	}
+}
+
 func TestAnUnknownPriceIsNotZero(t *testing.T) {
 	g := newRig(t, router.Config{})
 	g.want("direct", chat("hi"))
@@ -188,14 +268,14 @@ func TestAnUnknownPriceIsNotZero(t *testing.T) {
 	}
 }
 
-func TestFiftyStreamsShareOneCallThatOutlivesItsFirstCaller(t *testing.T) {
-	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
+func fiftyStreamsShareOneCall(t trial) {
+	t.bothWays(router.Config{}, func(g *rig) {
 		held, release := gate(t)
 		const text = "First and then the rest."
 		g.up.always(sim.Reply{Text: text, Gate: held})
 		// begin returns once the first word has come, while the upstream holds back the rest.
 		begin := func(ctx context.Context) *http.Response {
-			res, err := g.open(ctx, "/v1/chat/completions", chat("hi", streamed))
+			res, err := g.post(ctx, chat("hi", streamed))
 			g.ok(err)
 			body, seen := bufio.NewReader(res.Body), ""
 			for !strings.Contains(seen, "First") {
@@ -221,8 +301,8 @@ func TestFiftyStreamsShareOneCallThatOutlivesItsFirstCaller(t *testing.T) {
 		release()
 		ids := map[string]bool{}
 		for _, res := range others {
-			r := read(res, nil)
-			if ids[r.ID] = true; r.err != nil || r.text() != text || r.outcome != "joined" {
+			r := g.read(res, nil)
+			if ids[r.heard.responseID] = true; r.err != nil || r.text() != text || r.outcome != "joined" {
 				t.Fatalf("%s: %q, %v", r.outcome, r.text(), r.err)
 			}
 		}
@@ -234,14 +314,14 @@ func TestFiftyStreamsShareOneCallThatOutlivesItsFirstCaller(t *testing.T) {
 	})
 }
 
-func TestABurstOfMixedFormsMakesOneCall(t *testing.T) {
-	g := newRig(t, router.Config{Semantic: semantic(t)})
+func aBurstOfMixedFormsMakesOneCall(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t)})
 	g.up.always(sim.Reply{Text: "The one answer.", FirstToken: 20 * time.Millisecond})
-	for round, question := range []string{"How do I export my notes?", "How can I export my notes?"} {
+	for round, q := range []string{question, reworded} {
 		var callers sync.WaitGroup
 		for i := range 40 {
 			callers.Go(func() {
-				if r := g.send(chat(question, object{"stream": i%2 == 0})); r.err != nil || r.text() != "The one answer." {
+				if r := g.send(chat(q, object{"stream": i%2 == 0})); r.err != nil || r.text() != "The one answer." {
 					t.Errorf("round %d: %s, %v", round, r.raw, r.err)
 				}
 			})
@@ -251,11 +331,11 @@ func TestABurstOfMixedFormsMakesOneCall(t *testing.T) {
 	}
 }
 
-func TestTheCallEndsWhenItsLastCallerLeaves(t *testing.T) {
-	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
+func theCallEndsWhenItsLastCallerLeaves(t trial) {
+	t.bothWays(router.Config{}, func(g *rig) {
 		held, _ := gate(t)
 		g.up.always(sim.Reply{Gate: held})
-		res, err := g.open(t.Context(), "/v1/chat/completions", chat("hi", streamed))
+		res, err := g.post(t.Context(), chat("hi", streamed))
 		g.ok(err)
 		res.Body.Close()
 		r := result{id: res.Header.Get("Sooner-Id")}

@@ -1,7 +1,6 @@
 package router_test
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -19,7 +18,6 @@ import (
 	"time"
 
 	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/packages/ssestream"
 	"github.com/sooner-llm/sooner/internal/hub"
 	"github.com/sooner-llm/sooner/internal/hub/hubtest"
 	"github.com/sooner-llm/sooner/internal/sim"
@@ -72,6 +70,7 @@ func (u *upstream) last() sim.Call {
 type rig struct {
 	*router.Router
 	t      testing.TB
+	api    *api // in which send, post and want speak
 	up     *upstream
 	config router.Config
 	url    string
@@ -84,7 +83,13 @@ type rig struct {
 
 // newRig starts a router. Its semantic layer is off unless the config has an embedder.
 func newRig(t testing.TB, c router.Config) *rig {
-	g := &rig{t: t, up: newUpstream(t), decisions: map[string]router.Decision{}}
+	g := prepareRig(t, c)
+	g.restart()
+	return g
+}
+
+func prepareRig(t testing.TB, c router.Config) *rig {
+	g := &rig{t: t, api: chatAPI, up: newUpstream(t), decisions: map[string]router.Decision{}}
 	c.Upstream, c.Logger, c.Retries = cmp.Or(c.Upstream, g.up.url), slog.New(slog.DiscardHandler), cmp.Or(c.Retries, new(0))
 	c.Now = func() time.Time { return time.Now().Add(time.Duration(g.skew.Load())) }
 	c.OnDecision = func(d router.Decision) {
@@ -96,7 +101,6 @@ func newRig(t testing.TB, c router.Config) *rig {
 		c.Semantic.Strictness = semcache.Off
 	}
 	g.config = c
-	g.restart()
 	return g
 }
 
@@ -111,9 +115,18 @@ func (g *rig) restart() {
 	server := httptest.NewServer(r)
 	g.t.Cleanup(func() { server.Close(); r.Close() })
 	g.Router, g.url, g.client = r, server.URL, server.Client()
-	if _, real := g.config.Semantic.Embedder.(*semcache.Model); real {
+	switch g.config.Semantic.Embedder.(type) {
+	case *semcache.Model, *semcache.Memo:
 		g.ok(r.Ready(g.t.Context()))
 	}
+}
+
+func (g *rig) reload() { g.ok(g.Reload(g.config)) }
+
+// asTransport has requests go through the router's RoundTrip, in place of its handler.
+func (g *rig) asTransport() *rig {
+	g.client, g.url = &http.Client{Transport: g.Router}, strings.TrimSuffix(g.up.url, "/v1")
+	return g
 }
 
 func (g *rig) ok(err error) {
@@ -182,22 +195,18 @@ var (
 
 // A result is a response as the official SDK reads it.
 type result struct {
-	openai.ChatCompletion
-	status  int
-	header  http.Header
-	raw     string
-	err     error // reading it
-	outcome string
-	reason  string
-	id      string
+	openai.ChatCompletion // of that API only
+	heard                 heard
+	status                int
+	header                http.Header
+	raw                   string
+	err                   error // reading it
+	outcome               string
+	reason                string
+	id                    string
 }
 
-func (r result) text() string {
-	if len(r.Choices) == 0 {
-		return ""
-	}
-	return r.Choices[0].Message.Content
-}
+func (r result) text() string { return r.heard.content }
 
 func (g *rig) decision(r result) router.Decision {
 	g.mu.Lock()
@@ -205,7 +214,8 @@ func (g *rig) decision(r result) router.Decision {
 	return g.decisions[r.id]
 }
 
-// open sends a body, a string or an object, and returns once the headers have come.
+// open sends a body, a string or an object, and returns once the headers have come. A header
+// with no value is left out.
 func (g *rig) open(ctx context.Context, path string, body any, headers ...header) (*http.Response, error) {
 	text, isText := body.(string)
 	if !isText {
@@ -216,17 +226,28 @@ func (g *rig) open(ctx context.Context, path string, body any, headers ...header
 	req.Header.Set("Authorization", "Bearer caller-key")
 	for _, h := range headers {
 		for name, value := range h {
-			req.Header.Set(name, value)
+			if req.Header.Set(name, value); value == "" {
+				req.Header.Del(name)
+			}
 		}
 	}
 	return g.client.Do(req)
 }
 
-func (g *rig) send(body any, headers ...header) result {
-	return read(g.open(g.t.Context(), "/v1/chat/completions", body, headers...))
+// post is open for a request from [chat], which goes in the rig's API.
+func (g *rig) post(ctx context.Context, body any, headers ...header) (*http.Response, error) {
+	return g.open(ctx, g.api.path, g.api.encode(body), append([]header{g.api.keyed("caller-key")}, headers...)...)
 }
 
-func read(res *http.Response, err error) result {
+func (g *rig) send(body any, headers ...header) result {
+	return g.read(g.post(g.t.Context(), body, headers...))
+}
+
+func (g *rig) read(res *http.Response, err error) result { return g.api.read(res, err) }
+
+func read(res *http.Response, err error) result { return chatAPI.read(res, err) }
+
+func (a *api) read(res *http.Response, err error) result {
 	if err != nil {
 		return result{err: err}
 	}
@@ -235,17 +256,7 @@ func read(res *http.Response, err error) result {
 	r.reason, _ = url.PathUnescape(res.Header.Get("Sooner-Reason"))
 	data, err := io.ReadAll(res.Body)
 	r.raw = string(data)
-	if !strings.HasPrefix(res.Header.Get("Content-Type"), "text/event-stream") {
-		r.err = errors.Join(err, json.Unmarshal(data, &r.ChatCompletion))
-		return r
-	}
-	res.Body = io.NopCloser(bytes.NewReader(data))
-	var whole openai.ChatCompletionAccumulator
-	stream := ssestream.NewStream[openai.ChatCompletionChunk](ssestream.NewDecoder(res), nil)
-	for stream.Next() {
-		whole.AddChunk(stream.Current())
-	}
-	r.ChatCompletion, r.err = whole.ChatCompletion, errors.Join(err, stream.Err())
+	r.err = errors.Join(err, a.hear(&r, data, strings.HasPrefix(res.Header.Get("Content-Type"), "text/event-stream")))
 	return r
 }
 

@@ -20,15 +20,18 @@ const (
 	hard = "Design a sharded job queue that survives the loss of a region, and analyse its failure modes step by step."
 )
 
-func routed(t *testing.T, c router.Config) *rig {
+// withRoute gives a config the route "auto", unless it has its own.
+func withRoute(c router.Config) router.Config {
 	if c.Small == "" {
 		c.Small, c.Large = "s", "l"
 	}
-	return newRig(t, c)
+	return c
 }
 
+func routed(t *testing.T, c router.Config) *rig { return newRig(t, withRoute(c)) }
+
 // sent returns the fields of the request that an upstream last got.
-func sent(t *testing.T, u *upstream) (fields object) {
+func sent(t testing.TB, u *upstream) (fields object) {
 	if err := json.Unmarshal(u.last().Body, &fields); err != nil {
 		t.Fatal(err)
 	}
@@ -43,29 +46,30 @@ func tools(n int) object {
 	return object{"tools": list}
 }
 
-func TestRoutesJudgeTheConversation(t *testing.T) {
-	for name, s := range map[string]router.Semantic{"with the embedding": semantic(t), "without": {}} {
-		t.Run(name, func(t *testing.T) {
-			g := routed(t, router.Config{Semantic: s})
-			plan := g.want("large", chat(hard, auto))
-			g.want("large", chat(hard, say("assistant", plan.text()), "Yes, go ahead", auto))
-			g.want("large", chat(hard+" Be brief.", say("assistant", "Shall I?"), "好的，继续", auto)) // no memory of this one
+func routesJudgeTheConversation(t trial) {
+	const hardChinese, easyChinese = "设计一个能承受整个机房故障的分片任务队列，并逐步分析它的各种故障模式。", "肯尼亚的首都是哪里？"
+	model := remembering(t, easy, hard, easyChinese, hardChinese, "Hello!", "Yes, go ahead", "好的，继续")
+	for name, s := range map[string]router.Semantic{"with the embedding": model, "without": {}} {
+		t.Log(name)
+		g := t.routed(router.Config{Semantic: s})
+		plan := g.want("large", chat(hard, auto))
+		g.want("large", chat(hard, say("assistant", plan.text()), "Yes, go ahead", auto))
+		g.want("large", chat(hard+" Be brief.", say("assistant", "Shall I?"), "好的，继续", auto)) // no memory of this one
 
-			hello := g.want("small", chat("Hello!", auto))
-			g.want("large", chat("Hello!", say("assistant", hello.text()), hard, auto))
-			g.want("small", chat(say("system", strings.Repeat(hard+"\n", 200)), easy, tools(30), auto))
-			g.want("large", chat("设计一个能承受整个机房故障的分片任务队列，并逐步分析它的各种故障模式。", auto))
-			r := g.want("small", chat("肯尼亚的首都是哪里？", auto))
-			if r.header.Get("Sooner-Complexity") == "" || sent(t, g.up)["model"] != "s" || g.Complexity(t.Context(), hard).Tier != policy.Large {
-				t.Errorf("got %v", r.header)
-			}
-		})
+		hello := g.want("small", chat("Hello!", auto))
+		g.want("large", chat("Hello!", say("assistant", hello.text()), hard, auto))
+		g.want("small", chat(say("system", strings.Repeat(hard+"\n", 200)), easy, tools(30), auto))
+		g.want("large", chat(hardChinese, auto))
+		r := g.want("small", chat(easyChinese, auto))
+		if r.header.Get("Sooner-Complexity") == "" || sent(t, g.up)["model"] != "s" || g.Complexity(t.Context(), hard).Tier != policy.Large {
+			t.Errorf("got %v", r.header)
+		}
 	}
 }
 
-func TestANamedModelIsNeverSwapped(t *testing.T) {
+func aNamedModelIsNeverSwapped(t trial) {
 	local := newUpstream(t)
-	g := routed(t, router.Config{SmallUpstream: local.url})
+	g := t.routed(router.Config{SmallUpstream: local.url})
 	local.always(sim.Reply{Status: 503})
 	if r := g.send(chat(hard, object{"model": "s"})); r.status != 503 || local.Count() != 1 {
 		t.Errorf("got %d after %d calls to its upstream", r.status, local.Count())
@@ -73,27 +77,26 @@ func TestANamedModelIsNeverSwapped(t *testing.T) {
 	g.wantCalls(0)
 }
 
-func TestAToolLoopStaysWithItsModel(t *testing.T) {
-	g := routed(t, router.Config{Semantic: semantic(t)})
-	call := say("assistant", nil)
-	call["tool_calls"] = []object{{"id": "call_1", "type": "function", "function": object{"name": "tool0", "arguments": "{}"}}}
-	result := object{"role": "tool", "tool_call_id": "call_1", "content": hard}
+func aToolLoopStaysWithItsModel(t trial) {
+	const contracted = "What's the capital of Kenya?"
+	g := t.routed(router.Config{Semantic: remembering(t, easy, contracted, "Hello!")})
 	calling := sim.Reply{ToolCalls: []sim.ToolCall{{ID: "call_1", Name: "tool0", Arguments: "{}"}}}
+	result := toolResult(calling.ToolCalls[0], hard)
 
 	g.up.always(calling)
-	g.want("small", chat(easy, tools(1), auto))
-	g.want("small", chat("What's the capital of Kenya?", tools(1), auto)) // tool calls are never served to a rewording
+	call := g.want("small", chat(easy, tools(1), auto)).heard.turn
+	g.want("small", chat(contracted, tools(1), auto)) // tool calls are never served to a rewording
 	g.want("small", chat(easy, call, result, tools(1), auto))
 
 	// Here the large model made the call, though the question is easy.
 	g.up.play(func(c sim.Call) sim.Reply { return map[string]sim.Reply{"s": {Status: 503}, "l": calling}[c.Model] })
-	g.want("large", chat("Hello!", tools(1), auto))
+	call = g.want("large", chat("Hello!", tools(1), auto)).heard.turn
 	g.up.play(nil)
 	g.want("large", chat("Hello!", call, result, tools(1), auto))
 }
 
-func TestWhatTheSmallModelCannotTakeGoesLarge(t *testing.T) {
-	g := routed(t, router.Config{Models: policy.Models{"s": {Context: 1000, Tools: new(false)}}})
+func whatTheSmallModelCannotTakeGoesLarge(t trial) {
+	g := t.routed(router.Config{Models: policy.Models{"s": {Context: 1000, Tools: new(false)}}})
 	wantIn(t, g.want("large", chat(say("system", strings.Repeat("word ", 2000)), easy, auto)).reason, "too long")
 	wantIn(t, g.want("large", chat(image("AAAA"), auto)).reason, "cannot read")
 	wantIn(t, g.want("large", chat(easy, tools(1), auto)).reason, "tools")
@@ -116,8 +119,8 @@ func TestParametersAreTranslatedForTheChosenModel(t *testing.T) {
 	}
 }
 
-func TestAFallbackIsMarkedAndNotStored(t *testing.T) {
-	g := routed(t, router.Config{})
+func aFallbackIsMarkedAndNotStored(t trial) {
+	g := t.routed(router.Config{})
 	g.up.play(func(c sim.Call) sim.Reply { return map[string]sim.Reply{"l": {Status: 503}}[c.Model] })
 	r := g.want("small", chat(hard, auto, streamed))
 	if wantIn(t, r.reason, "fallback"); !g.decision(r).Fallback || g.decision(r).Stored {
@@ -127,9 +130,9 @@ func TestAFallbackIsMarkedAndNotStored(t *testing.T) {
 	g.want("large", chat(hard, auto))
 }
 
-func TestASmallAnswerNeverServesALargeQuestion(t *testing.T) {
+func aSmallAnswerNeverServesALargeQuestion(t trial) {
 	rules := policy.Routing{Rules: []policy.Rule{{Match: "^How can", Tier: policy.Large}, {Match: "^How do", Tier: policy.Small}}}
-	g := routed(t, router.Config{Small: "gpt-6-luna", Large: "gpt-6.2-sol", Semantic: semantic(t), Routes: map[string]router.Route{"auto": {Routing: rules}}})
+	g := t.routed(router.Config{Small: "gpt-6-luna", Large: "gpt-6.2-sol", Semantic: remembering(t), Routes: map[string]router.Route{"auto": {Routing: rules}}})
 	if d := g.decision(g.want("small", chat(question, auto))); d.RoutingSaved.USD <= 0 || d.CostSaved.USD != 0 {
 		t.Errorf("got %+v", d)
 	}
@@ -143,8 +146,8 @@ func TestASmallAnswerNeverServesALargeQuestion(t *testing.T) {
 	}
 }
 
-func TestAWarmPrefixKeepsTheLargeModelWhenThatIsCheaper(t *testing.T) {
-	g := routed(t, router.Config{Models: policy.Models{
+func aWarmPrefixKeepsTheLargeModel(t trial) {
+	g := t.routed(router.Config{Models: policy.Models{
 		"s": {Price: &policy.Price{Input: 1, Output: 1}}, "l": {Price: &policy.Price{Input: 4, CachedInput: 0.2, Output: 4}},
 	}})
 	manual := say("system", strings.Repeat("Follow the manual. ", 4000))
@@ -220,8 +223,8 @@ func TestRetriesAndHedgesCountAgainstTheSavings(t *testing.T) {
 	}
 }
 
-func TestStaleIfErrorServesExpiredButNeverInvalidatedEntries(t *testing.T) {
-	g := routed(t, router.Config{Routes: map[string]router.Route{"auto": {TTL: time.Minute, StaleIfError: time.Hour}}})
+func staleIfErrorServesOnlyTheExpired(t trial) {
+	g := t.routed(router.Config{Routes: map[string]router.Route{"auto": {TTL: time.Minute, StaleIfError: time.Hour}}})
 	first := g.want("small", chat(easy, auto))
 	g.advance(2 * time.Minute)
 	g.up.always(sim.Reply{Status: 503})
@@ -253,8 +256,10 @@ func TestAFullQueueRefusesAndHitsNeverWait(t *testing.T) {
 	wantIn(t, (<-results).header.Get("Server-Timing")+(<-results).header.Get("Server-Timing"), "queue;dur=")
 }
 
-func TestGuardrails(t *testing.T) {
-	g := newRig(t, router.Config{Semantic: semantic(t), Guardrails: []policy.Guardrail{{Detect: "personal"}, {Pattern: `ACME-\d+`, Action: "refuse"}}})
+var maskAndRefuse = []policy.Guardrail{{Detect: "personal"}, {Pattern: `ACME-\d+`, Action: "refuse"}}
+
+func guardrailsMaskAndRefuse(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t), Guardrails: maskAndRefuse})
 	for _, address := range []string{"kim@example.com", "lee@example.com", "[EMAIL]"} {
 		g.want("direct", chat("Write a greeting for "+address))
 		g.want("exact", chat("Write a greeting for "+address))
@@ -262,6 +267,21 @@ func TestGuardrails(t *testing.T) {
 			t.Errorf("sent %q", got)
 		}
 	}
+
+	g.up.always(sim.Reply{ToolCalls: []sim.ToolCall{{ID: "call_1", Name: "mail", Arguments: `{"to":"kim@example.com"}`}}})
+	first := g.want("direct", chat(question)).heard
+	g.want("direct", chat(say("system", "You are max@example.com."), question, first.turn, toolResult(first.calls[0], "Sent to lee@example.com")))
+	if body := string(g.up.last().Body); strings.Count(body, "[EMAIL]") != 3 || strings.Contains(body, "@") {
+		t.Errorf("sent %s", body)
+	}
+	if r := g.send(chat(say("system", "See ACME-7."), "hi")); r.status != http.StatusBadRequest || !strings.Contains(r.raw, "guardrail") {
+		t.Errorf("%d %s", r.status, r.raw)
+	}
+	g.wantCalls(5)
+}
+
+func TestGuardrailsCoverWhatIsNotCached(t *testing.T) {
+	g := newRig(t, router.Config{Guardrails: maskAndRefuse})
 	g.up.always(sim.Reply{Raw: "{}"})
 	read(g.open(t.Context(), "/v1/embeddings", `{"input":["kim\u0040example.com"]}`))
 	wantIn(t, string(g.up.last().Body), "[EMAIL]")
@@ -269,15 +289,14 @@ func TestGuardrails(t *testing.T) {
 	wantIn(t, string(g.up.last().Body), "[EMAIL]")
 
 	for path, body := range map[string]any{
-		"/v1/chat/completions": chat(say("system", "See ACME-7."), "hi"),
-		"/v1/responses":        `{"input":"ACME-7"}`,
-		"/v1/files":            "kim@example.com",
+		"/v1/responses": `{"input":"ACME-7"}`,
+		"/v1/files":     "kim@example.com",
 	} {
 		if r := read(g.open(t.Context(), path, body)); r.status != http.StatusBadRequest || !strings.Contains(r.raw, "guardrail") {
 			t.Errorf("%s: %d %s", path, r.status, r.raw)
 		}
 	}
-	g.wantCalls(5)
+	g.wantCalls(2)
 }
 
 func TestItRefusesItselfAsAnUpstream(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,9 +16,10 @@ import (
 	"github.com/sooner-llm/sooner/router"
 )
 
-func TestRewordingsHitInEnglishAndBothChineseScripts(t *testing.T) {
-	g := newRig(t, router.Config{Semantic: semantic(t)})
-	for _, pair := range [][2]string{{question, reworded}, {"怎么导出我的笔记？", "如何导出我的笔记"}, {"怎麼匯出我的筆記？", "請問如何匯出我的筆記？"}} {
+func rewordingsHit(t trial) {
+	pairs := []string{question, reworded, "怎么导出我的笔记？", "如何导出我的笔记", "怎麼匯出我的筆記？", "請問如何匯出我的筆記？"}
+	g := t.rig(router.Config{Semantic: remembering(t, pairs...)})
+	for pair := range slices.Chunk(pairs, 2) {
 		miss := g.want("direct", chat(pair[0]))
 		if hit := g.want("semantic", chat(pair[1], streamed)); hit.text() != miss.text() || g.decision(hit).Nearest != pair[0] {
 			t.Errorf("%s got %q", pair[1], hit.text())
@@ -25,25 +27,53 @@ func TestRewordingsHitInEnglishAndBothChineseScripts(t *testing.T) {
 	}
 }
 
-func TestWrongHits(t *testing.T) {
-	g := newRig(t, router.Config{Semantic: semantic(t)})
+func nearMissesMiss(t trial) {
 	contract := strings.Repeat("The tenant shall pay the rent monthly and keep the flat in good repair. ", 220)
-	const passages = "Context: The kettle costs 30 dollars. The kettle has a two-year warranty.\nQuestion: "
+	const passages, shorter = "Context: The kettle costs 30 dollars. The kettle has a two-year warranty.\nQuestion: ", "Make it shorter"
+	texts := []string{"Lock my card", "Unlock my card", "What is 15% of 80?", "What is 15% of 90?", passages + "What is the price?", passages + "What is the warranty?", shorter}
+	g := t.rig(router.Config{Semantic: remembering(t, texts...)})
 	for i, c := range []struct {
 		first, second object
 		reason        string
 	}{
-		{chat("Lock my card"), chat("Unlock my card"), ""},
-		{chat("What is 15% of 80?"), chat("What is 15% of 90?"), "numbers differ"},
+		{chat(texts[0]), chat(texts[1]), ""},
+		{chat(texts[2]), chat(texts[3]), "numbers differ"},
+		{chat(texts[4]), chat(texts[5]), ""},
 		{chat(contract + "Who pays for repairs?"), chat(contract + "When is the rent due?"), "/sooner/lookup"},
-		{chat(passages + "What is the price?"), chat(passages + "What is the warranty?"), ""},
-		{chat("Write a poem.", say("assistant", "Roses..."), "Make it shorter"), chat("Write an e-mail.", say("assistant", "Dear..."), "Make it shorter"), ""},
-		{chat(question), chat(question, say("assistant", "Checking."), object{"role": "tool", "tool_call_id": "1", "content": "done"}, question), ""},
+		{chat("Write a poem.", say("assistant", "Roses..."), shorter), chat("Write an e-mail.", say("assistant", "Dear..."), shorter), ""},
 	} {
 		tenant := header{"Sooner-Tenant": fmt.Sprint(i)}
 		g.want("direct", c.first, tenant)
-		wantIn(t, g.want("direct", c.second, tenant).reason, c.reason)
+		miss := g.want("direct", c.second, tenant)
+		if wantIn(t, miss.reason, c.reason); miss.reason == "" {
+			t.Errorf("miss %d has no reason", i)
+		}
 		g.want("exact", c.second, tenant)
+	}
+}
+
+func aToolResultGoesUpstream(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t)})
+	g.up.always(sim.Reply{Text: "Checking.", ToolCalls: []sim.ToolCall{{ID: "call_1", Name: "tool0", Arguments: "{}"}}})
+	first := g.want("direct", chat(question, tools(1))).heard
+	g.up.play(nil)
+	g.want("direct", chat(reworded, tools(1))) // tool calls are never served to a rewording
+	done, failed := toolResult(first.calls[0], "done"), toolResult(first.calls[0], "failed")
+	g.wantApart(
+		chat(question, first.turn, done, tools(1)), chat(question, first.turn, failed, tools(1)),
+		chat(question, first.turn, done, question, tools(1)), chat(question, first.turn, done, reworded, tools(1)),
+	)
+}
+
+func signedReasoningStaysWithItsQuestion(t trial) {
+	g := t.rig(router.Config{Semantic: remembering(t, easy)})
+	g.up.always(sim.Reply{Reasoning: "They want a file.", Text: "Under Settings."})
+	for i, form := range []object{{}, streamed} {
+		tenant := header{"Sooner-Tenant": fmt.Sprint(i)}
+		g.want("direct", chat(question, form), tenant)
+		g.want("direct", chat(reworded, form), tenant)
+		hit := g.want("exact", chat(question, form), tenant)
+		g.want("direct", chat(question, hit.heard.turn, easy), tenant) // the provider takes it back
 	}
 }
 
@@ -62,27 +92,29 @@ func TestTheDial(t *testing.T) {
 	g.want("direct", chat(reworded))
 }
 
-func TestAHitReportedWrongNeverRecurs(t *testing.T) {
-	g := newRig(t, router.Config{DataDir: t.TempDir(), Semantic: semantic(t)})
-	noStore := header{"Cache-Control": "no-store"}
-	g.want("direct", chat(question))
-	hit := g.want("semantic", chat(reworded))
-	g.ok(g.Feedback(hit.id, false))
-	wantIn(t, g.want("direct", chat(reworded), noStore).reason, "reported wrong")
-	exact := g.want("exact", chat(question))
+func aWrongHitNeverRecurs(between func(*rig)) func(trial) {
+	return func(t trial) {
+		g := t.rig(router.Config{Semantic: remembering(t, strings.ToLower(reworded))})
+		noStore := header{"Cache-Control": "no-store"}
+		g.want("direct", chat(question))
+		hit := g.want("semantic", chat(reworded))
+		g.ok(g.Feedback(hit.id, false))
+		wantIn(t, g.want("direct", chat(reworded), noStore).reason, "reported wrong")
+		exact := g.want("exact", chat(question))
 
-	g.restart()
-	g.want("direct", chat(strings.ToLower(reworded)), noStore)
-	g.ok(g.Feedback(exact.id, false))
-	g.want("direct", chat(reworded))
-	g.want("direct", chat(question), noStore) // nor the other way round
+		between(g)
+		g.want("direct", chat(strings.ToLower(reworded)), noStore)
+		g.ok(g.Feedback(exact.id, false))
+		g.want("direct", chat(reworded))
+		g.want("direct", chat(question), noStore) // nor the other way round
 
-	g.ok(g.Feedback(hit.id, true))
-	g.want("semantic", chat(question))
+		g.ok(g.Feedback(hit.id, true))
+		g.want("semantic", chat(question))
+	}
 }
 
-func TestShadowModeServesNothingAndReportsWhatItWould(t *testing.T) {
-	g := newRig(t, router.Config{Shadow: true, Semantic: semantic(t)})
+func shadowModeServesNothing(t trial) {
+	g := t.rig(router.Config{Shadow: true, Semantic: remembering(t)})
 	texts := map[string]bool{}
 	for _, q := range []string{question, question, reworded, reworded} {
 		texts[g.want("direct", chat(q, object{"model": "gpt-6-luna"})).text()] = true
@@ -96,16 +128,19 @@ func judgeSays(verdict string) func(sim.Call) sim.Reply {
 	return func(c sim.Call) sim.Reply { return map[string]sim.Reply{"gpt-6-luna": {Text: verdict}}[c.Model] }
 }
 
-func TestAuditsMeasureAndTighten(t *testing.T) {
-	g := newRig(t, router.Config{Semantic: semantic(t), Audit: router.Audit{Share: 1, MaxWrong: 0.02, Model: "gpt-6-luna"}})
+func auditsMeasureAndTighten(t trial) {
+	var texts []string
+	for _, thing := range []string{"notes", "photos", "contacts", "bookmarks"} {
+		texts = append(texts, "How do I export my "+thing+"?", "How can I export my "+thing+"?")
+	}
+	g := t.rig(router.Config{Semantic: remembering(t, texts...), Audit: router.Audit{Share: 1, MaxWrong: 0.02, Model: "gpt-6-luna"}})
 	for i, verdict := range []string{"Same.", "DIFFERENT", "<think>same?</think> different", "DIFFERENT"} {
 		g.up.play(judgeSays(verdict))
 		tenant, large := header{"Sooner-Tenant": fmt.Sprint(i)}, object{"model": "gpt-6.2-sol"}
-		thing := []string{"notes", "photos", "contacts", "bookmarks"}[i]
-		g.want("direct", chat("How do I export my "+thing+"?", large), tenant)
-		g.want("semantic", chat("How can I export my "+thing+"?", large), tenant)
+		g.want("direct", chat(texts[2*i], large), tenant)
+		g.want("semantic", chat(texts[2*i+1], large), tenant)
 		g.eventually("the audit", func() bool { return g.Stats().Audits[0].Judged == i+1 })
-		g.want("exact", chat("How can I export my "+thing+"?", large), tenant) // the audit's own answer
+		g.want("exact", chat(texts[2*i+1], large), tenant) // the audit's own answer
 	}
 	s := g.Stats()
 	input, _ := g.up.Billed()

@@ -125,18 +125,20 @@ func (r *responses) store(x *exchange, body object, output []object) {
 // retrieval is a request for a stored response.
 type retrieval struct {
 	openAI
-	found *storedResponse
+	body object
 }
 
 func (r *retrieval) read(x *exchange) *refusal {
 	id := path.Base(x.call.Path)
-	if r.found = x.storedResponse(id); r.found == nil {
+	found := x.storedResponse(id)
+	if found == nil {
 		return refuse(http.StatusNotFound, "response with id %q not found", id)
 	}
+	r.body = found.body
 	return nil
 }
 
-func (r *retrieval) whole(*exchange) any { return r.found.body }
+func (r *retrieval) whole(*exchange) any { return r.body }
 
 // tools returns the request's, which a response repeats.
 func (r *responses) tools() json.RawMessage { return json.RawMessage(cmp.Or(string(r.Tools), "[]")) }

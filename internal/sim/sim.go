@@ -188,7 +188,7 @@ func (x *exchange) answer(req request, refused *refusal) {
 	switch {
 	case r.Status != 0 && r.Status != http.StatusOK:
 		refused = refuse(r.Status, "%s", http.StatusText(r.Status))
-	case r.Raw != "":
+	case r.Status == http.StatusOK || r.Raw != "":
 		refused = nil
 	}
 	r.Status = http.StatusOK
