@@ -22,7 +22,8 @@ type endpoint struct {
 	network, address string
 	host             string
 	header           http.Header
-	canned           bool // it has one answer, and stores nothing
+	expect           map[string]string // of the answer's header
+	canned           bool              // it has one answer, and stores nothing
 
 	transport http.RoundTripper
 	work      func(body []byte) error // a floor that answers nothing
@@ -46,14 +47,7 @@ func (e endpoint) dial(l load, question string) (caller, error) {
 	if err != nil {
 		return caller{}, err
 	}
-	// Few headers, which favours the floors.
-	req.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + apiKey}}
-	if l.api == messages {
-		req.Header = http.Header{"Content-Type": {"application/json"}, "X-Api-Key": {apiKey}, "Anthropic-Version": {"2023-06-01"}}
-	}
-	if l.control != "" {
-		req.Header.Set("Cache-Control", l.control)
-	}
+	req.Header = l.header()
 	maps.Copy(req.Header, e.header)
 
 	c, message := caller{close: func() error { return nil }}, body
@@ -100,6 +94,11 @@ func (e endpoint) dial(l load, question string) (caller, error) {
 			return time.Time{}, err
 		}
 		defer res.Body.Close()
+		for name, want := range e.expect {
+			if got := res.Header.Get(name); got != want {
+				return time.Time{}, fmt.Errorf("%s is %q, want %q", name, got, want)
+			}
+		}
 		return checker.check(res, l.stream, bytes.Replace(answerBytes, []byte(noTicket), digits, 1))
 	}
 	return c, nil

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -11,14 +12,18 @@ import (
 
 const apiKey = "sk-of-the-local-provider-and-no-other"
 
-// liteLLM runs twice: its Rust gateway takes a request only when there is no cache.
+// liteLLM runs once for each set-up, so that no load pays for another's. Its Rust gateway serves only
+// Messages, with no cache, and would be one more hop for the rest.
 func (b *benchmark) liteLLM(ctx context.Context) contender {
 	return contender{"LiteLLM", func(l load) (endpoint, error) {
 		settings := map[string]string{"PROVIDER": b.provider, "KEY": apiKey}
-		if l.kind == exactHit || l.kind == storedMiss {
-			settings["CACHE"] = "cache: true\n  cache_params: {type: local, ttl: 3600}"
+		rust := l.kind == uncached && l.api == messages
+		if l.caches() {
+			settings["CACHE"] = "litellm_settings: {cache: true, cache_params: {type: local, ttl: 3600}}"
+		} else if !rust {
+			settings["UNREAD"] = fmt.Sprintf("pass_through_endpoints: [{path: %s, target: %q, auth: false}]", unreadPath, b.provider+unreadPath)
 		}
-		p, err := b.server(ctx, "LiteLLM "+settings["CACHE"], answers("/health/liveliness"), func(p *process) (_, _ []string, err error) {
+		p, err := b.server(ctx, fmt.Sprintf("LiteLLM (cache %t, Rust %t)", l.caches(), rust), answers("/health/liveliness"), func(p *process) (_, _ []string, err error) {
 			bin, err := b.python(ctx, "litellm", "-r", "gateways/litellm.txt", "--excludes", "gateways/excluded.txt")
 			if err != nil {
 				return nil, nil, err
@@ -30,19 +35,23 @@ func (b *benchmark) liteLLM(ctx context.Context) contender {
 			config = []byte(os.Expand(string(config), func(name string) string { return settings[name] }))
 			return []string{filepath.Join(bin, "litellm"), "--config", "config.yaml", "--host", "127.0.0.1", "--port", p.port(), "--num_workers", "1"},
 				[]string{
-					"LITELLM_RUST_FIRST=true", "LITELLM_MODE=PRODUCTION", "LITELLM_LOG=ERROR", "LITELLM_TELEMETRY_DISABLED=true",
+					fmt.Sprint("LITELLM_RUST_FIRST=", rust), "RUST_LOG=error", "LITELLM_MODE=PRODUCTION", "LITELLM_LOG=ERROR", "LITELLM_TELEMETRY_DISABLED=true",
 					"LITELLM_LOCAL_MODEL_COST_MAP=True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS=True", "LITELLM_LOCAL_BLOG_POSTS=True",
 					"LITELLM_LOCAL_AUTOROUTER_PRESETS=True", "LITELLM_LOCAL_POLICY_TEMPLATES=True",
 				}, os.WriteFile(filepath.Join(p.dir, "config.yaml"), config, 0o600)
 		})
-		return p.on("tcp"), err
+		e := p.on("tcp")
+		if rust {
+			e.expect = map[string]string{"X-Litellm-Gateway": "rust"}
+		}
+		return e, err
 	}}
 }
 
 func (b *benchmark) portkey(ctx context.Context) contender {
 	warm := false
 	return contender{"Portkey", func(l load) (endpoint, error) {
-		if l.kind == exactHit || l.kind == storedMiss {
+		if l.caches() {
 			return endpoint{cannot: "no cache"}, nil // it is compiled out of the published build
 		}
 		p, err := b.server(ctx, "Portkey", answers("/"), func(p *process) (_, _ []string, err error) {

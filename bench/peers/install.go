@@ -15,6 +15,7 @@ import (
 const (
 	uvVersion      = "0.14.0"
 	portkeyVersion = "1.15.2"
+	honoVersion    = "1.14.2" // with any later one, Portkey fails every stream
 )
 
 // command runs in bench/peers, with the user's variables, which may name a mirror of a registry.
@@ -40,7 +41,7 @@ func (b *benchmark) python(ctx context.Context, name string, requirements ...str
 	tools, env := filepath.Join(b.cache, "uv-"+uvVersion), filepath.Join(b.cache, name)
 	uv := filepath.Join(tools, "bin", "uv")
 	if _, err := os.Stat(uv); err != nil {
-		if err := run(b.command(ctx, "python3", "-m", "pip", "install", "--quiet", "--target", tools, "uv=="+uvVersion)); err != nil {
+		if err := run(b.command(ctx, "python3", "-m", "pip", "install", "--quiet", "--root-user-action=ignore", "--target", tools, "uv=="+uvVersion)); err != nil {
 			return "", err
 		}
 	}
@@ -54,7 +55,7 @@ func (b *benchmark) installPortkey(ctx context.Context) (string, error) {
 	dir := filepath.Join(b.cache, "portkey")
 	return filepath.Join(dir, "node_modules/@portkey-ai/gateway/build/start-server.js"),
 		run(b.command(ctx, "npm", "install", "--loglevel=error", "--prefix", dir, "--prefer-offline", "--ignore-scripts",
-			"--no-audit", "--no-fund", "--no-update-notifier", "@portkey-ai/gateway@"+portkeyVersion))
+			"--no-audit", "--no-fund", "--no-update-notifier", "@portkey-ai/gateway@"+portkeyVersion, "@hono/node-server@"+honoVersion))
 }
 
 func (b *benchmark) buildSooner(ctx context.Context, flags ...string) error {

@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -54,6 +55,8 @@ var (
 	nearMiss    = &kind{name: "Miss, a candidate refused", question: nearby, earlier: asked}
 )
 
+func (k *kind) caches() bool { return k != uncached && k != unread }
+
 func (k *kind) reworded() bool { return k.earlier != "" && k.earlier != k.question }
 
 // An api is a dialect. Its body takes the model, the system prompt, the question and the stream flag.
@@ -67,7 +70,7 @@ var (
 	messages = &api{"Messages", "/v1/messages", "claude-haiku-5-5",
 		`{"model":%q,"max_tokens":1024,"system":%s,"messages":[{"role":"user","content":%q}],"stream":%t}`}
 
-	dialects = []*api{chat}
+	dialects = []*api{chat, responses, messages}
 )
 
 const unreadPath = "/v1/unread"
@@ -116,6 +119,18 @@ func (l load) path() string {
 		return unreadPath
 	}
 	return l.api.path
+}
+
+// header has few fields, which favours the floors.
+func (l load) header() http.Header {
+	h := http.Header{"Authorization": {"Bearer " + apiKey}}
+	if l.api == messages {
+		h = http.Header{"X-Api-Key": {apiKey}, "Anthropic-Version": {"2023-06-01"}}
+	}
+	if h.Set("Content-Type", "application/json"); l.control != "" {
+		h.Set("Cache-Control", l.control)
+	}
+	return h
 }
 
 func (l load) body(question string) []byte {

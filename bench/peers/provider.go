@@ -45,7 +45,9 @@ func recorded(f form) *recording {
 		body = append([]byte(`{"stream_options":{"include_usage":true},`), body[1:]...)
 	}
 	w, simulator := httptest.NewRecorder(), sim.Provider{Reply: func(sim.Call) sim.Reply { return sim.Reply{Text: answerText} }}
-	simulator.ServeHTTP(w, httptest.NewRequest(http.MethodPost, l.path(), bytes.NewReader(body)))
+	req := httptest.NewRequest(http.MethodPost, l.path(), bytes.NewReader(body))
+	req.Header = l.header()
+	simulator.ServeHTTP(w, req)
 	r := &recording{w.Header()["Content-Type"], w.Body.Bytes()}
 	recordings.Store(f, r)
 	return r
