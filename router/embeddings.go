@@ -105,6 +105,9 @@ func (b *batch) mask() error {
 func (b *batch) lookUp() (misses []int) {
 	defer b.lap(account.ExactLookup)
 	cache := &b.router.cache
+	if b.mayHit && !cache.current() {
+		b.bypass(outOfReach)
+	}
 	for i := range b.inputs {
 		in := &b.inputs[i]
 		if in.first != i {

@@ -57,6 +57,9 @@ func (b *batch) costOf(answered string, tokens int) account.Money {
 
 // keep fills in the inputs that were sent for, and stores them.
 func (b *batch) keep(positions []int, answer *wire.Embeddings, calls []call) {
+	if !b.router.cache.current() {
+		b.withhold(outOfReach)
+	}
 	secret := false
 	for n, i := range positions {
 		in := &b.inputs[i]

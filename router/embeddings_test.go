@@ -169,6 +169,19 @@ func TestVectorsGoStale(t *testing.T) {
 	g.wantSent("d", batchOf("d"), tagged)
 }
 
+func TestNodesShareVectors(t *testing.T) {
+	f := newFleet(t)
+	a, b := f.join(router.Config{}), f.join(router.Config{})
+	a.wantSent("a b", batchOf("a b"))
+	b.awaitEntries(2)
+	mixed := b.wantSent("c", batchOf("c b a", inBase64))
+	a.awaitEntries(3)
+	a.wantSent("", batchOf("a c"))
+	b.ok(b.InvalidateID(mixed.id))
+	a.catchUp()
+	a.wantSent("a b c", batchOf("a b c"))
+}
+
 func TestAProviderThatIgnoresOrderAndEncoding(t *testing.T) {
 	g := newRig(t, router.Config{})
 	g.up.always(sim.Reply{Raw: `{"id": "x", "data": [{"index": 1, "embedding": [0.5, 2], "note": "b"}, {"embedding": [0.10000000000000002, -1], "index": 0}]}`})
