@@ -2,8 +2,6 @@ package hub
 
 import (
 	"context"
-	"crypto/sha1"
-	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -90,11 +88,7 @@ func (d downloader) get(ctx context.Context, f file, progress func(have int64)) 
 		return err
 	}
 	defer out.Close()
-	hash := sha256.New()
-	if gitHash.MatchString(f.digest) {
-		hash = sha1.New()
-		fmt.Fprintf(hash, "blob %d\x00", f.size)
-	}
+	hash := f.newHash()
 	have, err := io.Copy(hash, out)
 	if err != nil {
 		return err
@@ -135,7 +129,10 @@ func (d downloader) publish(files []file, dir string) error {
 			return err
 		}
 	}
-	// dir exists only if something has removed files from an earlier download.
+	if err := writeSums(whole, files); err != nil {
+		return err
+	}
+	// dir exists only if something has damaged an earlier download.
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ var essential = []string{"config.json", "tokenizer.json", "model.safetensors"}
 var modelName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*$`)
 
 // Fetch returns the folder that holds a model. An existing folder is returned as it is. A name of
-// the form owner/model is downloaded into the cache unless it is there already, in which case the
+// the form owner/model is downloaded into the cache unless it is there and sound, in which case the
 // network is not touched. Processes that fetch the same model share one download.
 //
 // progress may be nil. It is called on the caller's goroutine with counts of bytes, and only by
@@ -69,11 +69,18 @@ func PackDir() (string, error) {
 
 func fetchNamed(ctx context.Context, name string, progress func(done, total int64)) (string, error) {
 	dir, err := cachePath("models", name)
-	if err != nil || checkFolder(dir) == nil {
-		return dir, err
+	if err != nil {
+		return "", err
+	}
+	flaw := checkDownload(dir)
+	if flaw == nil {
+		return dir, nil
+	}
+	if _, absent := os.Stat(dir); absent != nil {
+		flaw = fmt.Errorf("it is not in %s", dir)
 	}
 	if offline() {
-		return "", fmt.Errorf("it is not in %s and HF_HUB_OFFLINE is set", dir)
+		return "", fmt.Errorf("%w, and HF_HUB_OFFLINE is set", flaw)
 	}
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return "", cacheError(err)
@@ -84,7 +91,7 @@ func fetchNamed(ctx context.Context, name string, progress func(done, total int6
 	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
 		return "", fmt.Errorf("lock %s: %w", lock.Path(), err)
 	}
-	if checkFolder(dir) == nil {
+	if checkDownload(dir) == nil {
 		return dir, nil
 	}
 	repo, err := newRepo(name)
@@ -92,7 +99,10 @@ func fetchNamed(ctx context.Context, name string, progress func(done, total int6
 		return "", err
 	}
 	defer repo.client.CloseIdleConnections()
-	return dir, download(ctx, repo, dir+"~partial", dir, progress)
+	if err := download(ctx, repo, dir+"~partial", dir, progress); err != nil {
+		return "", fmt.Errorf("%w, and the download failed: %w", flaw, err)
+	}
+	return dir, nil
 }
 
 func checkFolder(dir string) error {

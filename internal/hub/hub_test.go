@@ -3,6 +3,7 @@ package hub
 import (
 	"crypto/sha1"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -113,6 +114,36 @@ func TestWrongBytesAreNotKept(t *testing.T) {
 	})
 	wantFailure(t, "owner/model", "checksum")
 	wantModel(t)
+}
+
+func TestADamagedDownloadIsFetchedAgain(t *testing.T) {
+	var downloads atomic.Int32
+	startHub(t, func(w http.ResponseWriter, r *http.Request) { downloads.Add(1); serveWeights(w, r) })
+	wantModel(t)
+	write := func(name, text string) {
+		path, _ := cachePath("models", "owner/model", name)
+		later := time.Now().Add(time.Second) // file times are coarse
+		if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), os.Chtimes(path, later, later)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write("model.safetensors", weights)
+	wantModel(t)
+	for i, harm := range [][2]string{
+		{"model.safetensors", weights[:1000]},
+		{"model.safetensors", weights[:1000] + "W" + weights[1001:]},
+		{"tokenizer.json", "{}"},
+		{sumsFile, "\x00"},
+	} {
+		write(harm[0], harm[1])
+		t.Setenv("HF_HUB_OFFLINE", "1")
+		wantFailure(t, "owner/model", harm[0]+" is damaged")
+		t.Setenv("HF_HUB_OFFLINE", "")
+		wantModel(t)
+		if n := int(downloads.Load()); n != i+2 {
+			t.Errorf("%d downloads after %d harms", n, i+1)
+		}
+	}
 }
 
 func TestErrorsNameTheCause(t *testing.T) {
