@@ -9,12 +9,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"unsafe"
 
 	"github.com/edsrzf/mmap-go"
 	"github.com/gofrs/flock"
 
 	"github.com/sooner-llm/sooner/internal/kernel"
+	"github.com/sooner-llm/sooner/internal/tokenizer"
 )
 
 // A pack is a header, the sections that layOut asks for, and a CRC-32C of both. Numbers are in the
@@ -40,8 +42,24 @@ type digest = [sha256.Size]byte
 // pack is a model's quantised weights, mapped from a file.
 type pack struct {
 	bert
+	path    string
 	source  digest
 	mapping mmap.MMap
+}
+
+// forward turns the fatal signal of a file that is cut short while mapped, or whose disk fails, into
+// a panic that the caller can recover from.
+func (p *pack) forward(kernels kernel.Set, out []float32, tokens []tokenizer.Token, b *buffers) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		cause := recover()
+		if _, fault := cause.(interface{ Addr() uintptr }); fault {
+			panic(p.path + " was damaged while in use; a restart rebuilds it")
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	p.bert.forward(kernels, out, tokens, b)
 }
 
 // openPack maps the pack for a safetensors file, after writing it if there is no good one.
@@ -120,7 +138,7 @@ func mapPack(path string, stamp digest, s shape) (*pack, error) {
 		return nil, fmt.Errorf("mapping %s: %w", path, err)
 	}
 	body := &mapper{rest: mapping[binary.Size(h):]}
-	p := &pack{bert: layOut(s, body), source: h.Source, mapping: mapping}
+	p := &pack{bert: layOut(s, body), path: path, source: h.Source, mapping: mapping}
 	if body.short || len(body.rest) != crc32.Size {
 		return nil, errors.Join(fmt.Errorf("%s: wrong size for the model", path), mapping.Unmap())
 	}

@@ -78,6 +78,21 @@ func TestDamagedPackIsRebuilt(t *testing.T) {
 	}
 }
 
+func TestAPackCutWhileMappedIsNotFatal(t *testing.T) {
+	m := newToy(t)
+	e := must(Open(m.dir, m.packs))
+	defer e.Close()
+	if err := os.Truncate(m.packPath(), 0); err != nil {
+		t.Skipf("this system protects a mapped file: %v", err)
+	}
+	defer func() {
+		if cause, _ := recover().(string); !strings.Contains(cause, "damaged while in use") {
+			t.Errorf("recovered %q", cause)
+		}
+	}()
+	e.Encode(e.Tokenize("a"))
+}
+
 func TestNewWeightsWithTheOldSizeAndTimeAreNoticed(t *testing.T) {
 	m := newToy(t)
 	oldID, old := m.run()
