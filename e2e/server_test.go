@@ -32,6 +32,7 @@ type server struct {
 var (
 	socketLine = regexp.MustCompile(`serving on (.+)\n`)
 	tcpLine    = regexp.MustCompile(`OPENAI_BASE_URL=(http://\S+)/v1`)
+	warning    = regexp.MustCompile(`level=WARN`)
 )
 
 // serve starts a daemon and waits until it is ready.
