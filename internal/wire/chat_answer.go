@@ -4,67 +4,20 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
-// defect is a flaw in how an answer arrived, which its Body may not show.
-type defect uint8
-
-const (
-	sound defect = iota
-	unterminated
-	ambiguous
-	filtered
-	hollow
-	unmerged
-)
-
-var defectReasons = [...]string{
-	unterminated: "stream had no terminator",
-	ambiguous:    "answer has invalid UTF-8 or a repeated key",
-	filtered:     "content filter",
-	hollow:       "answer has no message",
-	unmerged:     "stream could not be merged",
+func (chat) ReadAnswer(body []byte) (*Answer, error) {
+	return readAnswer("chat", body, (*Answer).readChat)
 }
 
-func (c chat) ReadAnswer(body []byte) (*Answer, error) {
-	d, err := open(body)
-	defer d.close()
-	if err != nil {
-		return nil, fmt.Errorf("chat answer: %w", err)
-	}
-	root := d.root()
-	if err := failure(root); err != nil {
-		return nil, err
-	}
+func (a *Answer) readChat(root value) error {
 	// A reply that was blocked or capped before its first word is billed, and no use asking again.
 	first := root.get("choices").first()
 	hasMessage := first.get("message").kind() == '{'
 	if !hasMessage && first.get("finish_reason").isEmpty() && (root.get("choices").kind() != '[' || root.get("usage").isEmpty()) {
-		return nil, errors.New("chat answer: no choice with a message")
+		return errors.New("no choice with a message")
 	}
-	// Stored bodies are compact, to be small and to fit on an event's one line,
-	// and have an id for replays to replace.
-	id := root.get("id")
-	if !id.exists() {
-		s := splicer{src: body}
-		s.replace(root.inside(), `"id":"",`)
-		return c.ReadAnswer(s.finish())
-	}
-	if d.spaced {
-		return c.ReadAnswer(compact(root.raw()))
-	}
-	start := root.span().start
-	a := &Answer{
-		Body:  bytes.Clone(root.raw()),
-		Model: string(root.get("model").text()),
-		Usage: readUsage(root.get("usage"), root.get("timings")),
-		id:    span{id.span().start - start, id.span().end - start},
-	}
-	if d.ambiguity() != nil {
-		a.defect = ambiguous
-	}
+	a.Usage, a.ServiceTier = readUsage(root.get("usage"), root.get("timings")), string(root.get("service_tier").text())
 	if !hasMessage {
 		a.defect = hollow
 	}
@@ -76,33 +29,7 @@ func (c chat) ReadAnswer(body []byte) (*Answer, error) {
 			a.CallID = string(message.get("tool_calls").first().get("id").text())
 		}
 	}
-	return a, nil
-}
-
-// compact returns valid JSON without its spacing.
-func compact(src []byte) []byte {
-	out := make([]byte, 0, len(src))
-	var quoted, escaped bool
-	for _, c := range src {
-		if quoted || c > ' ' {
-			out = append(out, c)
-		}
-		quoted = quoted != (c == '"' && !escaped)
-		escaped = c == '\\' && !escaped
-	}
-	return out
-}
-
-// failure returns the error that a body or a chunk reports, if any.
-func failure(root value) error {
-	report := root.get("error")
-	if root.get("object").is("error") { // older vLLM
-		report = root
-	}
-	if report.isEmpty() {
-		return nil
-	}
-	return fmt.Errorf("the provider reported an error: %.200s", report.raw())
+	return nil
 }
 
 func callsTools(message value) bool {
@@ -144,38 +71,14 @@ func readUsage(usage, timings value) Usage {
 	if u.Input == 0 && timings.get("prompt_n").exists() {
 		u.Input, u.Output = u.CachedInput+timings.get("prompt_n").count(), timings.get("predicted_n").count()
 	}
-	u.CachedInput = min(u.CachedInput, u.Input)
-	u.CacheWrite = min(u.CacheWrite, u.Input-u.CachedInput)
-	// No call is free of tokens: zeros come from a server that does not count.
-	u.Known = u.Input > 0 || u.Output > 0
-	return u
+	return u.checked()
 }
 
-// Text returns the first choice's content.
-func (a *Answer) Text() string {
-	d, _ := open(a.Body)
-	defer d.close()
-	return string(appendTexts(nil, d.root().get("choices").first().get("message").get("content")))
-}
-
-// Faithful reports whether replaying the answer gives all that the provider
-// sent. One with no message, or from a stream that could not be merged, does not.
-func (a *Answer) Faithful() bool { return a.defect < hollow }
-
-// Flaw returns why the answer must not be stored, or "" if it is whole and good.
-func (a *Answer) Flaw(wantsJSON bool) string {
-	if a.defect != sound {
-		return defectReasons[a.defect]
-	}
-	d, err := open(a.Body)
-	defer d.close()
-	if err != nil {
-		return err.Error()
-	}
-	if isFiltered(d.root().get("prompt_filter_results")) {
+func chatFlaw(root value, wantsJSON bool) string {
+	if isFiltered(root.get("prompt_filter_results")) {
 		return defectReasons[filtered]
 	}
-	for _, choice := range d.root().get("choices").elements() {
+	for _, choice := range root.get("choices").elements() {
 		if flaw := choiceFlaw(choice, wantsJSON); flaw != "" {
 			return flaw
 		}
@@ -189,10 +92,10 @@ func choiceFlaw(choice value, wantsJSON bool) string {
 	case "stop":
 	case "tool_calls", "function_call":
 		if !callsTools(message) {
-			return "tool call is missing"
+			return noToolCall
 		}
 	case "length":
-		return "cut by length"
+		return cutByLength
 	case "content_filter":
 		return defectReasons[filtered]
 	case "":
@@ -210,13 +113,7 @@ func choiceFlaw(choice value, wantsJSON bool) string {
 	case callsTools(message):
 		return toolCallFlaw(message)
 	}
-	switch text := bytes.TrimSpace(appendTexts(nil, message.get("content"))); {
-	case len(text) == 0:
-		return "empty answer"
-	case wantsJSON && !jsontext.Value(text).IsValid():
-		return "answer is not JSON"
-	}
-	return ""
+	return textFlaw(appendTexts(nil, message.get("content")), wantsJSON)
 }
 
 func toolCallFlaw(message value) string {
@@ -230,11 +127,8 @@ func toolCallFlaw(message value) string {
 		}
 	}
 	for _, function := range functions {
-		if function.get("name").isEmpty() {
-			return "tool call has no name"
-		}
-		if arguments := function.get("arguments"); !arguments.is("") && !jsontext.Value(arguments.text()).IsValid() || arguments.kind() != '"' {
-			return "tool arguments are not JSON"
+		if flaw := functionFlaw(function); flaw != "" {
+			return flaw
 		}
 	}
 	return ""

@@ -2,9 +2,6 @@ package wire
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 )
@@ -107,45 +104,23 @@ func reasoningKey(blocks *node, position int, block value) int {
 }
 
 type chatAssembler struct {
-	merger
-	doc       document
-	answer    node
-	finished  []bool // by choice
-	generated int
-	usage     Usage // in case the answer has no room left for it
-	ended     bool
-	defect    defect
-	err       error
+	assembly
+	answer   node
+	finished []bool // by choice
+	usage    Usage  // in case the answer has no room left for it
 }
 
 func (chat) NewAssembler() Assembler { return new(chatAssembler) }
 
-func (a *chatAssembler) Generated() int { return a.generated }
-
 func (a *chatAssembler) Add(e *Event) {
-	data := bytes.TrimSpace(e.Data)
-	switch {
-	case string(e.name) == "error":
-		a.fail(e, fmt.Errorf("the provider reported an error: %.200s", data))
-	case len(data) == 0:
-	case string(data) == terminator:
+	if string(bytes.TrimSpace(e.Data)) == terminator && string(e.name) != "error" {
 		e.Last, a.ended = true, true
-	case a.ended || a.doc.parse(e.Data) != nil || a.doc.root().kind() != '{':
-		a.lossy = true
-	default:
-		a.addChunk(e, a.doc.root())
+	} else if chunk, ok := a.read(e); ok {
+		a.addChunk(e, chunk)
 	}
-}
-
-func (a *chatAssembler) fail(e *Event, err error) {
-	e.Failed, a.err = true, cmp.Or(a.err, err)
 }
 
 func (a *chatAssembler) addChunk(e *Event, chunk value) {
-	if err := failure(chunk); err != nil {
-		a.fail(e, err)
-		return
-	}
 	choices := chunk.get("choices")
 	e.id = chunk.get("id").span()
 	if usage := chunk.get("usage"); !usage.isNull() {
@@ -166,9 +141,6 @@ func (a *chatAssembler) addChunk(e *Event, chunk value) {
 		} else {
 			a.lossy = true
 		}
-	}
-	if a.doc.ambiguity() != nil {
-		a.defect = max(a.defect, ambiguous)
 	}
 	a.mergeMembers(&a.answer, chunk, chunkShape)
 }
@@ -204,7 +176,7 @@ func (a *chatAssembler) Answer() (*Answer, error) {
 		return nil, a.err
 	}
 	if len(a.finished) == 0 || slices.Contains(a.finished, false) {
-		return nil, errors.New("the stream ended before its answer did")
+		return nil, errUnfinished
 	}
 	a.answer.fallBack("object", `"chat.completion"`)
 	choices := a.answer.fallBack("choices", "null")
@@ -219,12 +191,5 @@ func (a *chatAssembler) Answer() (*Answer, error) {
 		// The sum is past the limits, yet the caller has had a whole answer.
 		answer, a.lossy = ChatAnswer("", ""), true
 	}
-	answer.defect = max(answer.defect, a.defect)
-	if !a.ended {
-		answer.defect = max(answer.defect, unterminated)
-	}
-	if a.lossy {
-		answer.defect, answer.Usage = unmerged, cmp.Or(answer.Usage, a.usage)
-	}
-	return answer, nil
+	return a.judge(answer, a.usage), nil
 }

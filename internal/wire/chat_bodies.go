@@ -9,6 +9,13 @@ import (
 	"time"
 )
 
+type chat struct{}
+
+func (chat) API() API     { return ChatAPI }
+func (chat) Path() string { return chatPath }
+
+func (chat) NewRequest(model, system, user string) []byte { return ChatRequest(model, system, user) }
+
 func quote(text string) []byte { return appendString(nil, text) }
 
 // ChatRequest returns the body of a plain request. system may be "".
@@ -41,17 +48,20 @@ func ChatAnswer(model, text string) *Answer {
 	return &Answer{Body: body, Model: model, id: span{uint32(len(head)), uint32(len(head + `""`))}}
 }
 
-func (chat) AppendError(dst []byte, status int, code, message string) []byte {
-	kind := "invalid_request_error"
+func errorKind(status int) string {
 	switch {
 	case status == http.StatusUnauthorized:
-		kind = "authentication_error"
+		return "authentication_error"
 	case status == http.StatusTooManyRequests:
-		kind = "rate_limit_error"
+		return "rate_limit_error"
 	case status >= http.StatusInternalServerError:
-		kind = "server_error"
+		return "server_error"
 	}
-	return fmt.Appendf(dst, `{"error":{"message":%s,"type":%s,"param":null,"code":%s}}`, quote(message), quote(kind), quote(code))
+	return "invalid_request_error"
+}
+
+func (chat) AppendError(dst []byte, status int, code, message string) []byte {
+	return fmt.Appendf(dst, `{"error":{"message":%s,"type":%s,"param":null,"code":%s}}`, quote(message), quote(errorKind(status)), quote(code))
 }
 
 func (c chat) AppendErrorEvent(dst []byte, status int, code, message string) []byte {
@@ -98,4 +108,15 @@ func QuotaExhausted(errorBody []byte) bool {
 // Edits.AskUsage adds. Servers share no error shape, so any mention counts.
 func RefusesUsageOption(errorBody []byte) bool {
 	return bytes.Contains(errorBody, []byte("stream_options")) || bytes.Contains(errorBody, []byte("include_usage"))
+}
+
+// HeldElsewhere reports whether the body of a 400 says that the request builds on an answer, or on
+// signed reasoning, that this upstream or model does not know.
+func HeldElsewhere(errorBody []byte) bool {
+	d, _ := open(errorBody)
+	defer d.close()
+	report := d.root().get("error")
+	code := report.get("code")
+	return code.is("previous_response_not_found") || code.is("invalid_encrypted_content") ||
+		bytes.Contains(report.get("message").text(), []byte("Invalid `signature`"))
 }

@@ -5,41 +5,20 @@ import (
 	"strconv"
 )
 
-const terminator = "[DONE]"
+const (
+	terminator = "[DONE]"
+	chatIDs    = "chatcmpl-"
+)
 
-func appendResponseID(dst []byte, id string) []byte {
-	dst = append(dst, `"chatcmpl`...)
-	dash := len(dst)
-	dst = appendString(dst, id)
-	dst[dash] = '-' // in place of the opening quote
-	return dst
-}
+func (chat) For(*Request) Dialect { return Chat }
 
-func (chat) AppendPlain(dst []byte, a *Answer, id string) []byte {
-	dst = slices.Grow(dst, len(a.Body)+len(id)+len(`"chatcmpl-"`))
-	dst = append(dst, a.Body[:a.id.start]...)
-	dst = appendResponseID(dst, id)
-	return append(dst, a.Body[a.id.end:]...)
-}
+func (chat) AppendPlain(dst []byte, a *Answer, id string) []byte { return a.appendAs(dst, chatIDs, id) }
 
 func (chat) AppendEvent(dst []byte, e Event, id string, withUsage bool) []byte {
-	switch {
-	case !withUsage && e.usageOnly:
+	if !withUsage && e.usageOnly {
 		return dst
-	case id == "" || e.id == span{}:
-		return append(dst, e.Raw...)
 	}
-	s := splicer{src: e.Data, out: append(dst, "data: "...)}
-	s.cut(e.id)
-	s.out = appendResponseID(s.out, id)
-	out := s.finish()
-	// In JSON that came on several data lines, the breaks are only spacing.
-	for i := len(dst); e.multiline && i < len(out); i++ {
-		if out[i] == '\n' {
-			out[i] = ' '
-		}
-	}
-	return append(out, "\n\n"...)
+	return e.appendAs(dst, chatIDs, id)
 }
 
 // AppendStream sends each choice as a role, its reasoning, its content, each
@@ -53,7 +32,7 @@ func (chat) AppendStream(dst []byte, a *Answer, id string, withUsage bool) []byt
 	w := chunkWriter{out: slices.Grow(dst, len(a.Body)+usualEnvelopes)}
 	w.envelope.start = len(w.out)
 	w.write(`data: {"id":`)
-	w.out = appendResponseID(w.out, id)
+	w.out = appendID(w.out, chatIDs, id)
 	w.write(`,"object":"chat.completion.chunk"`)
 	var choices, usage value
 	var few [8]value

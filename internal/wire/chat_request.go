@@ -6,55 +6,26 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 )
 
-func (chat) Parse(body []byte) (*Request, error) {
-	r := requests.Get().(*Request)
-	lastModel := r.Model
-	*r = Request{Body: body, Turns: r.Turns[:0], doc: r.doc, buf: r.buf[:0], sorted: r.sorted[:0]}
-	if err := r.readChat(lastModel); err != nil {
-		r.Release()
-		return nil, fmt.Errorf("chat request: %w", err)
-	}
-	return r, nil
+var chatGrammar = &grammar{
+	name: "chat", params: requestFields, parts: partFields, read: (*Request).readChat, inspect: (*Request).inspectChatPart,
+	prompt: []string{"messages"}, newCap: newCapField, oldCap: oldCapField, marker: breakpoint, textPart: "text",
 }
 
-// readChat fills in r. Reusing lastModel saves Parse its only usual allocation.
-func (r *Request) readChat(lastModel string) error {
-	if err := r.doc.parse(r.Body); err != nil {
-		return err
-	}
-	if err := r.doc.ambiguity(); err != nil {
-		return err
-	}
-	r.buf = slices.Grow(r.buf, len(r.Body))
-	params, err := r.sortMembers(r.doc.root(), requestFields)
-	if err != nil {
-		return err
-	}
+func (chat) Parse(body []byte) (*Request, error) { return chatGrammar.parse(body) }
+
+func (r *Request) readChat(params []member) (err error) {
 	var messages value
-	var hot, seeded bool
 	for _, m := range params {
 		switch v := m.value; string(m.key.text()) {
-		case "model":
-			if r.Model = lastModel; !v.is(lastModel) {
-				r.Model = string(v.text())
-			}
 		case "messages":
 			messages = v
-		case "stream":
-			r.Stream = v.isTrue()
 		case "stream_options":
 			err = cmp.Or(err, streamOptionFields.checkAll(v))
 			r.WantsUsage = v.get("include_usage").isTrue()
-		case "service_tier":
-			r.ServiceTier = string(v.text())
-		case "temperature":
-			temperature, _ := v.number()
-			hot = temperature >= 1
 		case "seed":
-			seeded = !v.isNull()
+			r.Varied = r.Varied && v.isNull()
 		case "max_completion_tokens", "max_tokens": // sorted, so the newer name wins
 			r.MaxTokens = cmp.Or(r.MaxTokens, v.count())
 		case "response_format":
@@ -67,83 +38,15 @@ func (r *Request) readChat(lastModel string) error {
 		case "tools":
 			for _, tool := range v.elements() {
 				kind := tool.get("type")
-				r.bypassIf(!kind.is("function") && !kind.is("custom"), "hosted tool")
+				r.bypassIf(!kind.is("function") && !kind.is("custom"), hostedTool)
 			}
 		}
 	}
 	if err != nil {
 		return err
 	}
-	r.Varied = hot && !seeded
 	r.bypassIf(searches(r.Model), "search model")
-	r.encodeParams(params)
-	return r.readTurns(messages)
-}
-
-func (r *Request) bypassIf(condition bool, reason string) {
-	if condition && r.Uncacheable == "" {
-		r.Uncacheable = reason
-	}
-}
-
-// searches reports whether a model looks things up by itself.
-func searches(model string) bool {
-	name := model[strings.LastIndexByte(model, '/')+1:] // past owners such as "nousresearch"
-	return strings.Contains(name, "search") || strings.Contains(name, ":online") || strings.HasPrefix(name, "sonar")
-}
-
-// sortMembers checks an object's members and returns them in canonical order,
-// on top of the r.sorted stack.
-func (r *Request) sortMembers(object value, known fields) ([]member, error) {
-	if object.kind() != '{' {
-		return nil, errors.New("it is not an object")
-	}
-	base := len(r.sorted)
-	for key, v := range object.members() {
-		f, err := known.check(key, v)
-		if err != nil {
-			return nil, err
-		}
-		// An empty object switches a feature on, with its defaults.
-		r.bypassIf(f.bypass != "" && v.kind() != 'f' && (v.kind() == '{' || !v.isEmpty()), f.bypass)
-		r.sorted = append(r.sorted, member{})
-		m := &r.sorted[len(r.sorted)-1] // filled in place, which is faster than a copy
-		m.key, m.value, m.treatment = key, v, f.treatment
-	}
-	members := r.sorted[base:]
-	slices.SortFunc(members, func(a, b member) int {
-		if a.treatment != b.treatment {
-			return int(a.treatment) - int(b.treatment)
-		}
-		return bytes.Compare(a.key.text(), b.key.text())
-	})
-	return members, nil
-}
-
-// since returns what was added to r.buf from start on, or nil.
-func (r *Request) since(start int) []byte {
-	if start == len(r.buf) {
-		return nil
-	}
-	return slices.Clip(r.buf[start:])
-}
-
-func (r *Request) encodeParams(params []member) {
-	encode := func(t treatment) []byte {
-		start := len(r.buf)
-		for _, m := range params {
-			if m.treatment == t && (t == keyed || !m.value.isNull()) {
-				r.buf = append(append(r.buf, m.key.canonical()...), m.value.canonical()...)
-			}
-		}
-		return r.since(start)
-	}
-	r.buf = append(r.buf, '{')
-	encode(keyed)
-	r.Tools = encode(toolDefinition)
-	r.buf = append(r.buf, '}')
-	r.Params = r.since(0)
-	r.EndUser = encode(endUser)
+	return cmp.Or(r.encodeParams(params, nil), r.readTurns(messages))
 }
 
 func (r *Request) readTurns(messages value) error {
@@ -174,7 +77,7 @@ func (r *Request) readSimpleTurn(turn *Turn, message value, last bool) bool {
 		contentKey, roleKey = roleKey, contentKey
 	}
 	content, role := contentKey.memberValue(), roleKey.memberValue()
-	turn.Role, turn.Text = roleOf(role), content.text()
+	turn.Role, turn.Text, turn.content = roleOf(role), content.text(), content.i
 	if turn.Role == "" || len(turn.Text) == 0 || !roleKey.is("role") || !contentKey.is("content") {
 		return false
 	}
@@ -201,7 +104,7 @@ func (r *Request) readTurn(turn *Turn, message value, last bool) error {
 		case "role":
 			turn.Role = roleOf(m.value)
 		case "content":
-			content = m.value
+			content, turn.content = m.value, m.value.i
 		case "tool_calls", "function_call":
 			if !m.value.isEmpty() {
 				turn.ToolCall, turn.CallID = true, string(m.value.first().get("id").text())
@@ -209,7 +112,7 @@ func (r *Request) readTurn(turn *Turn, message value, last bool) error {
 		}
 	}
 	if turn.Role == "" {
-		return errors.New("its role is missing or unknown")
+		return errUnknownRole
 	}
 	if last && turn.Role == "user" && !turn.ToolCall {
 		question = soleText(content)
@@ -220,11 +123,7 @@ func (r *Request) readTurn(turn *Turn, message value, last bool) error {
 		return err
 	}
 	turn.Canonical = r.since(start)
-	if turn.Text = soleText(content).text(); turn.Text == nil {
-		start = len(r.buf)
-		r.buf = appendTexts(r.buf, content)
-		turn.Text = r.since(start)
-	}
+	turn.Text = r.textOf(content)
 	return nil
 }
 
@@ -242,85 +141,9 @@ func roleOf(role value) string {
 	return ""
 }
 
-// encodeMembers encodes a message or a content part, leaving a gap for question.
-func (r *Request) encodeMembers(members []member, content, question value) error {
-	r.buf = append(r.buf, '{')
-	for _, m := range members {
-		if m.treatment == unkeyed {
-			continue
-		}
-		r.buf = append(r.buf, m.key.canonical()...)
-		switch {
-		case m.value == question:
-			r.buf = append(r.buf, questionGap)
-		case m.value == content && content.kind() == '[':
-			if err := r.encodeParts(content, question); err != nil {
-				return err
-			}
-		default:
-			r.buf = append(r.buf, m.value.canonical()...)
-		}
+func (r *Request) inspectChatPart(part value) (nested value) {
+	if kind := part.get("type"); !kind.is("text") && !kind.is("refusal") {
+		r.noteMedia(part)
 	}
-	r.buf = append(r.buf, '}')
-	return nil
-}
-
-func (r *Request) encodeParts(parts, question value) error {
-	r.buf = append(r.buf, '[')
-	base := len(r.sorted)
-	for _, part := range parts.elements() {
-		r.sorted = r.sorted[:base]
-		members, err := r.sortMembers(part, partFields)
-		if err != nil {
-			return err
-		}
-		if kind := part.get("type"); !kind.is("text") && !kind.is("refusal") {
-			r.HasMedia = true
-			r.bypassIf(linksOut(part), "remote media URL")
-		}
-		if err := r.encodeMembers(members, value{}, question); err != nil {
-			return err
-		}
-	}
-	r.buf = append(r.buf, ']')
-	return nil
-}
-
-// linksOut reports whether any string in a part is a URL other than inline
-// data. Providers differ too much on where they put one to look by name.
-func linksOut(part value) bool {
-	const longestScheme = 16
-	for i := part.i; i < part.doc.tokens[part.i].next; i++ {
-		text := value{part.doc, i}.text()
-		if bytes.Contains(text[:min(len(text), longestScheme)], []byte(":/")) {
-			return true
-		}
-	}
-	return false
-}
-
-// soleText returns the string in content that is one non-empty text alone.
-func soleText(content value) value {
-	text := content
-	if part := content.first(); part.get("type").is("text") && content.endsWith(part) {
-		text = part.get("text")
-	}
-	if len(text.text()) == 0 {
-		return value{}
-	}
-	return text
-}
-
-// appendTexts appends content's text: itself, or its parts' on separate lines.
-func appendTexts(dst []byte, content value) []byte {
-	start := len(dst)
-	for _, part := range content.elements() {
-		if text := part.get("text").text(); len(text) > 0 {
-			if len(dst) > start {
-				dst = append(dst, '\n')
-			}
-			dst = append(dst, text...)
-		}
-	}
-	return append(dst, content.text()...)
+	return value{}
 }

@@ -9,6 +9,12 @@ import (
 
 // Dialect is one API's request, answer and stream formats.
 type Dialect interface {
+	// API names the dialect in what is stored.
+	API() API
+	// Path is its endpoint, below a base URL that ends in /v1.
+	Path() string
+	// NewRequest returns the body of a plain request for a short answer. system may be "".
+	NewRequest(model, system, user string) []byte
 	// Parse reads a request, which keeps a reference to body. It is strict, so
 	// that no provider can read the body otherwise than the cache did:
 	// duplicate keys, invalid UTF-8, input past the limits, a wrong type in a
@@ -23,6 +29,9 @@ type Dialect interface {
 	ReadAnswer(body []byte) (*Answer, error)
 	// NewAssembler starts collecting one stream.
 	NewAssembler() Assembler
+	// For returns the dialect that replays to one request. Where answers repeat
+	// a request's bookkeeping, that caller gets its own and not the first one's.
+	For(r *Request) Dialect
 	// AppendPlain replays an answer under a response id built from id.
 	AppendPlain(dst []byte, a *Answer, id string) []byte
 	// AppendStream replays an answer as a whole stream of events.
@@ -38,18 +47,31 @@ type Dialect interface {
 	AppendErrorEvent(dst []byte, status int, code, message string) []byte
 }
 
-// Chat is the Chat Completions API.
-var Chat Dialect = chat{}
-
-type chat struct{}
+// The dialects.
+var (
+	Chat      Dialect = chat{}      // OpenAI's Chat Completions
+	Responses Dialect = responses{} // OpenAI's Responses
+	Messages  Dialect = messages{}  // Anthropic's Messages
+)
 
 // ForPath returns the dialect spoken at a URL path, or nil.
 func ForPath(path string) Dialect {
-	if strings.HasSuffix(path, "/chat/completions") {
+	switch {
+	case strings.HasSuffix(path, chatPath):
 		return Chat
+	case strings.HasSuffix(path, responsesPath):
+		return Responses
+	case path == messagesPath, strings.HasSuffix(path, "/v1"+messagesPath): // OpenAI's threads have messages too
+		return Messages
 	}
 	return nil
 }
+
+const (
+	chatPath      = "/chat/completions"
+	responsesPath = "/responses"
+	messagesPath  = "/messages"
+)
 
 // Request is what the cache and the router need to know of a request.
 //
@@ -79,9 +101,20 @@ type Request struct {
 	MaxTokens    int  // the output cap; 0 if none
 	ServiceTier  string
 
-	doc    document
-	buf    []byte   // backs the slices above that doc does not
-	sorted []member // a stack of objects being put in canonical order
+	// Stateful marks a request whose answer the provider keeps, under its id.
+	Stateful bool
+	// Continues is the id of the kept answer or item that it builds on, and
+	// Conversation that of the kept conversation that it adds to.
+	Continues, Conversation string
+	// Seal stands for the last signed reasoning in its turns, as in [Answer.Handles].
+	Seal []byte
+	// Acts marks a request that does more than answer, so that two at once do harm.
+	Acts bool
+
+	grammar *grammar
+	doc     document
+	buf     []byte   // backs the slices above that doc does not
+	sorted  []member // a stack of objects being put in canonical order
 }
 
 var requests = sync.Pool{New: func() any { return new(Request) }}
@@ -97,13 +130,15 @@ func (r *Request) Release() {
 	requests.Put(r)
 }
 
-// Turn is one message of a conversation.
+// Turn is one message of a conversation, or all the items of one earlier answer.
 type Turn struct {
 	Role      string // "system" (developer too), "user", "assistant" or "tool" (function too)
 	Canonical []byte // the whole message, with its true role
 	Text      []byte // its text parts, decoded, a line break between them
-	ToolCall  bool
 	CallID    string // the id of its first tool call
+	ToolCall  bool
+
+	content uint32 // the token of what a marker would follow; 0 if none
 }
 
 // Edits are the changes that Rewrite can make. The zero value makes none.
@@ -114,6 +149,10 @@ type Edits struct {
 	TokenField string   // spell the cap "max_tokens" or "max_completion_tokens"
 	Drop       []string // top-level parameters that the model refuses
 	Effort     string   // set the reasoning effort
+	// Marks asks for a cache marker after each of these numbers of turns, 0
+	// being the tools alone, or at the nearest place before that takes one.
+	// It does nothing beside Text, or if the caller has placed its own.
+	Marks []int
 	// Text, when set, replaces each message's texts and tool-call arguments.
 	Text func(string) string
 }
@@ -123,6 +162,7 @@ type Usage struct {
 	Input       int // includes CachedInput and CacheWrite
 	CachedInput int
 	CacheWrite  int
+	LongWrite   int // the part of CacheWrite that is kept for longer, at a higher price
 	Output      int
 	Known       bool // the provider reported it
 }
@@ -137,6 +177,10 @@ type Answer struct {
 	CallID    string // the id of its first tool call
 	ToolCalls bool
 	Signed    bool // it holds signed or encrypted reasoning
+	// ID is the provider's id, in the APIs that can continue from one.
+	ID string
+	// ServiceTier is the one that the provider says it used, if it does.
+	ServiceTier string
 
 	defect defect
 	id     span // of the response id in Body
@@ -148,13 +192,16 @@ type Event struct {
 	Data []byte // its data lines, joined; nil if it has none
 
 	// An Assembler sets the rest.
-	Generated bool // it carries content, reasoning, a refusal or a tool call
-	Failed    bool // it reports an error
-	Last      bool // it is the stream's terminator
+	Generated bool   // it carries content, reasoning, a refusal or a tool call
+	Failed    bool   // it reports an error
+	Last      bool   // it is the stream's terminator
+	Binding   bool   // the provider has acted on the request, so it must not be sent again
+	ID        string // as in Answer, on the event that opens a stream
 
 	name      []byte // its "event" field
 	id        span   // in Data
 	usageOnly bool
+	keepsID   bool // its item follows reasoning
 	multiline bool
 }
 

@@ -16,24 +16,34 @@ const (
 type rewriter struct {
 	splicer
 	Edits
+	grammar *grammar
 }
 
-func (chat) Rewrite(r *Request, e Edits) []byte {
-	w := rewriter{splicer{src: r.Body}, e}
+func (chat) Rewrite(r *Request, e Edits) []byte { return rewrite(r, e) }
+
+// common leaves out the edits that only Chat Completions has a use for.
+func (e Edits) common() Edits {
+	e.AskUsage, e.TokenField, e.Effort = false, "", ""
+	return e
+}
+
+func rewrite(r *Request, e Edits) []byte {
+	w, marks := rewriter{splicer{src: r.Body}, e, r.grammar}, r.markable(e.Marks)
+	newCap, oldCap := r.grammar.newCap, r.grammar.oldCap
 	w.AskUsage = e.AskUsage && r.Stream && !r.WantsUsage
 	root := r.doc.root()
 
 	// Of two caps one counts: only it is respelled, or filled in when null.
-	mainCap := newCapField
-	if limit := root.get(newCapField); limit.count() == 0 && (!limit.exists() || root.get(oldCapField).count() > 0) {
-		mainCap = oldCapField
+	mainCap := newCap
+	if limit := root.get(newCap); limit.count() == 0 && (!limit.exists() || root.get(oldCap).count() > 0) {
+		mainCap = oldCap
 	}
 
 	var hasModel, hasEffort, hasCap, hasOptions, keptAny bool
 	var previous span
 	for key, v := range root.members() {
 		name := string(key.text())
-		isCap := name == newCapField || name == oldCapField
+		isCap := name == newCap || name == oldCap
 		spare := isCap && name != mainCap
 		if isCap {
 			name = cmp.Or(e.TokenField, name)
@@ -66,8 +76,13 @@ func (chat) Rewrite(r *Request, e Edits) []byte {
 		case name == "stream_options" && w.AskUsage:
 			hasOptions = true
 			w.askUsage(v)
-		case name == "messages" && e.Text != nil:
+		case e.Text == nil:
+			w.markWithin(v, marks)
+		case !slices.Contains(w.grammar.prompt, name), slices.Contains(notProse, name):
+		case w.grammar == chatGrammar:
 			w.replaceTexts(v, "")
+		default:
+			w.replaceProse(v)
 		}
 	}
 
@@ -77,7 +92,7 @@ func (chat) Rewrite(r *Request, e Edits) []byte {
 	if e.Effort != "" && !hasEffort && w.add(root, "reasoning_effort") {
 		w.out = appendString(w.out, e.Effort)
 	}
-	if e.CapTokens > 0 && !hasCap && w.add(root, cmp.Or(e.TokenField, newCapField)) {
+	if e.CapTokens > 0 && !hasCap && w.add(root, cmp.Or(e.TokenField, newCap)) {
 		w.out = strconv.AppendInt(w.out, int64(e.CapTokens), 10)
 	}
 	if w.AskUsage && !hasOptions && w.add(root, "stream_options") {
@@ -89,9 +104,9 @@ func (chat) Rewrite(r *Request, e Edits) []byte {
 	return w.finish()
 }
 
-// drops spares the messages, so a request always keeps at least one member.
+// drops spares the prompt, so a request always keeps at least one member.
 func (w *rewriter) drops(name string) bool {
-	return name != "messages" && slices.Contains(w.Drop, name)
+	return !slices.Contains(w.grammar.prompt, name) && slices.Contains(w.Drop, name)
 }
 
 // add starts a new last member, unless it would be dropped.
@@ -147,6 +162,45 @@ func (w *rewriter) replaceTexts(v value, reachedBy string) {
 	}
 }
 
+// notProse lists the keys, in the prompts of Responses and Messages, of names, ids, media and ciphertext.
+// Those APIs keep gaining kinds of item, so any other string is taken for text.
+var notProse = []string{
+	"type", "role", "status", "phase", "name", "namespace", "id", "call_id", "tool_use_id", "file_id", "version", "cache_control",
+	"previous_response_id", "conversation",
+	"media_type", "data", "url", "image_url", "file_url", "file_data", "encrypted_content", "encrypted_index", "signature",
+}
+
+func (w *rewriter) replaceProse(v value) {
+	if v.kind() == '"' {
+		w.replaceAll(v)
+	}
+	for _, element := range v.elements() {
+		w.replaceProse(element)
+	}
+	kind := v.get("type")
+	for key, member := range v.members() {
+		switch {
+		case key.is("thinking") && kind.is("thinking"): // signed, and the model's own words
+		case key.is("input"), key.is("variables"), key.is("data") && kind.is("text"): // the keys inside are the caller's
+			w.replaceAll(member)
+		case !slices.ContainsFunc(notProse, key.is):
+			w.replaceProse(member)
+		}
+	}
+}
+
+func (w *rewriter) replaceAll(v value) {
+	if v.kind() == '"' {
+		w.setString(v, w.Text(string(v.text())))
+	}
+	for _, element := range v.elements() {
+		w.replaceAll(element)
+	}
+	for _, member := range v.members() {
+		w.replaceAll(member)
+	}
+}
+
 // ReplaceStrings applies replace to every string value of a JSON text of any shape.
 func ReplaceStrings(body []byte, replace func(string) string) ([]byte, error) {
 	d, err := open(body)
@@ -154,19 +208,18 @@ func ReplaceStrings(body []byte, replace func(string) string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := rewriter{splicer: splicer{src: body}}
-	var walk func(value)
-	walk = func(v value) {
-		if v.kind() == '"' {
-			w.setString(v, replace(string(v.text())))
-		}
-		for _, element := range v.elements() {
-			walk(element)
-		}
-		for _, member := range v.members() {
-			walk(member)
-		}
-	}
-	walk(d.root())
+	w := rewriter{splicer: splicer{src: body}, Edits: Edits{Text: replace}}
+	w.replaceAll(d.root())
 	return w.finish(), nil
+}
+
+// WithModel returns a body of any shape with its model replaced, if it names one.
+func WithModel(body []byte, model string) []byte {
+	d, _ := open(body)
+	defer d.close()
+	w := rewriter{splicer: splicer{src: body}}
+	if named := d.root().get("model"); named.exists() {
+		w.setString(named, model)
+	}
+	return w.finish()
 }
