@@ -27,6 +27,8 @@ type Options struct {
 	Model string
 	// Live has the configured upstreams answer a replay, once for each request and model.
 	Live bool
+	// Answers is the file that keeps those answers as they come. One that it holds is not paid for again.
+	Answers string
 
 	// Verdicts is the file that keeps judgements between runs, each from the moment it is made.
 	Verdicts string
@@ -55,6 +57,7 @@ type Bench struct {
 	embedders map[string]*embedder
 	transport *http.Transport
 	paid      map[call]reply
+	kept      keptReplies
 	typed     chan string // the lines from the Terminal
 	closed    chan struct{}
 	judged    int // pairs so far
@@ -90,7 +93,7 @@ func (b *Bench) Close() (err error) {
 	for _, e := range b.embedders {
 		err = errors.Join(err, e.close())
 	}
-	return errors.Join(err, b.labels.close())
+	return errors.Join(err, b.labels.close(), b.kept.close())
 }
 
 // Replay runs the traffic under a config, beside no cache, the exact cache alone, and each of the models
@@ -104,6 +107,9 @@ func (b *Bench) Replay(ctx context.Context, c router.Config) (*Report, error) {
 	if b.Live {
 		if err := b.Confirm(ctx, b.liveNotice(c, trials)); err != nil {
 			return nil, err
+		}
+		if err := errors.Join(b.kept.close(), b.kept.open(b.Answers)); err != nil {
+			return nil, fmt.Errorf("keeping the answers: %w", err)
 		}
 	}
 	// It runs alone, since its look-ups are timed.

@@ -139,6 +139,9 @@ func (b *Bench) callOnce(req *http.Request, c call) (r reply, err error) {
 	if r, paid := b.paid[c]; paid {
 		return r, nil
 	}
+	if r, kept := b.kept.find(req, c); kept {
+		return r, nil
+	}
 	began := time.Now()
 	res, err := b.transport.RoundTrip(req)
 	if err != nil {
@@ -151,6 +154,7 @@ func (b *Bench) callOnce(req *http.Request, c call) (r reply, err error) {
 	r.status, r.form, r.body = res.StatusCode, res.Header.Get("Content-Type"), whole.Bytes()
 	if err == nil && r.status == http.StatusOK {
 		b.paid[c] = r
+		b.kept.add(req, c, r)
 	}
 	return r, err
 }
