@@ -17,8 +17,13 @@ type Model struct {
 	TokenField string `toml:"token_field"`
 	// Refuses lists the request parameters that it answers with an error.
 	Refuses []string `toml:"refuses"`
+	// MarkFrom is the length in tokens of the shortest prefix that it caches at a marker. Unless that
+	// is known, it gets no markers in OpenAI's APIs, where a model may refuse them.
+	MarkFrom int `toml:"mark_from"`
 
-	toolsWithoutReasoning bool // it takes tools only at reasoning effort "none"
+	maker string // of the models that leave out each other's signed reasoning, rather than refuse it
+	// In Chat Completions it takes no tools, or takes them only at reasoning effort "none".
+	noChatTools, toolsWithoutReasoning bool
 }
 
 // Models holds the user's facts about models, by name.
@@ -42,6 +47,8 @@ func (ms Models) Get(name string) Model {
 	m.Images = cmp.Or(own.Images, m.Images)
 	m.Tools = cmp.Or(own.Tools, m.Tools)
 	m.TokenField = cmp.Or(own.TokenField, m.TokenField)
+	m.MarkFrom = cmp.Or(own.MarkFrom, m.MarkFrom)
+	m.noChatTools = m.noChatTools && own.Tools == nil
 	if own.Refuses != nil {
 		m.Refuses = own.Refuses
 	}
@@ -53,7 +60,7 @@ var (
 
 	whileReasoning = []string{"temperature", "top_p", "logprobs", "top_logprobs", "presence_penalty", "frequency_penalty", "n"}
 	oSeries        = append([]string{"stop"}, whileReasoning...)
-	notReasoning   = []string{"reasoning_effort", "verbosity"}
+	notReasoning   = []string{"reasoning_effort", "reasoning", "verbosity"}
 )
 
 // family knows the current models. A context size here is the least that the family offers.
@@ -61,19 +68,28 @@ func family(name string) Model {
 	is := func(prefixes ...string) bool {
 		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(name, p) })
 	}
-	reasoner := Model{Context: 272_000, Images: yes, Tools: yes, TokenField: "max_completion_tokens", Refuses: whileReasoning}
+	reasoner := Model{Context: 272_000, Images: yes, Tools: yes, TokenField: "max_completion_tokens", Refuses: whileReasoning, maker: "openai"}
+	if is("gpt-6", "gpt-5.6") {
+		reasoner.MarkFrom = 1024
+	}
 	switch {
 	case is("gpt-6-luna", "gpt-6-sol"):
 		reasoner.toolsWithoutReasoning = true
 	case is("gpt-6"):
-		reasoner.Tools = no // they need the Responses API
+		reasoner.noChatTools = true
 	case is("gpt-5"):
 	case is("o1", "o3", "o4"):
 		reasoner.Context, reasoner.Images, reasoner.Refuses = 200_000, nil, oSeries
 	case is("gpt-4o", "gpt-4.1"):
 		return Model{Context: 128_000, Images: yes, Tools: yes, Refuses: notReasoning}
 	case is("claude-"):
-		return Model{Context: 200_000, Images: yes, Tools: yes}
+		claude := Model{Context: 200_000, Images: yes, Tools: yes, MarkFrom: 1024, maker: "anthropic"}
+		if is("claude-opus-5") {
+			claude.MarkFrom = 512
+		} else if is("claude-haiku-4") {
+			claude.MarkFrom = 4096
+		}
+		return claude
 	case is("deepseek-flash"):
 		return Model{Context: 1_000_000, Images: yes, Tools: yes, TokenField: "max_tokens"}
 	case is("deepseek-v4-pro"):
@@ -84,10 +100,18 @@ func family(name string) Model {
 	return reasoner
 }
 
+// Follows reports whether the model can take over a conversation that holds another's signed reasoning.
+// Anthropic and OpenAI leave out what their other models signed. Any other provider may refuse it.
+func (m Model) Follows(signer Model) bool { return m.maker != "" && m.maker == signer.maker }
+
+// TakesBreakpoints reports whether the model is known to take OpenAI's cache markers.
+func (m Model) TakesBreakpoints() bool { return m.MarkFrom > 0 && m.maker != "anthropic" }
+
 // Demand is what a request asks of a model.
 type Demand struct {
 	Tokens        int // estimated prompt, plus the output cap
 	Images, Tools bool
+	Responses     bool // it is made in the Responses API, where every model that has tools takes them freely
 	// Param returns a parameter's JSON text, or "" if the request has none.
 	Param func(name string) string
 }
@@ -106,7 +130,7 @@ func (m Model) Lacks(d Demand) string {
 		return "prompt too long"
 	case d.Images && m.Images != nil && !*m.Images:
 		return "media it cannot read"
-	case d.Tools && m.Tools != nil && !*m.Tools:
+	case d.Tools && (m.Tools != nil && !*m.Tools || m.noChatTools && !d.Responses):
 		return "tools it cannot call"
 	}
 	for _, name := range m.refused(d) {
@@ -120,13 +144,13 @@ func (m Model) Lacks(d Demand) string {
 // hints are parameters that an answer can do without. Dropping any other would change its shape.
 var hints = map[string]bool{
 	"temperature": true, "top_p": true, "top_k": true, "presence_penalty": true, "frequency_penalty": true,
-	"seed": true, "reasoning_effort": true, "verbosity": true,
+	"seed": true, "reasoning_effort": true, "reasoning": true, "verbosity": true,
 }
 
 // Translate returns the parameters to drop from a routed request so that the model accepts it, and
 // the reasoning effort to set, if any. It drops nothing that [Model.Lacks] objects to.
 func (m Model) Translate(d Demand) (drop []string, effort string) {
-	if m.toolsWithoutReasoning && d.Tools {
+	if m.toolsWithoutReasoning && d.Tools && !d.Responses {
 		effort = "none"
 	}
 	for _, name := range m.refused(d) {
@@ -138,7 +162,7 @@ func (m Model) Translate(d Demand) (drop []string, effort string) {
 }
 
 func (m Model) refused(d Demand) []string {
-	if m.toolsWithoutReasoning && (d.Tools || d.Param("reasoning_effort") == `"none"`) {
+	if m.toolsWithoutReasoning && !d.Responses && (d.Tools || d.Param("reasoning_effort") == `"none"`) {
 		return []string{"n"}
 	}
 	return m.Refuses

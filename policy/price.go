@@ -1,12 +1,16 @@
 package policy
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Price is a model's price in US dollars per million tokens.
 type Price struct {
 	Input       float64 `toml:"input"`
 	CachedInput float64 `toml:"cached_input"` // read from the provider's prefix cache; Input if zero
 	CacheWrite  float64 `toml:"cache_write"`  // written to it; Input if zero
+	LongWrite   float64 `toml:"long_write"`   // written to stay longer (an hour at Anthropic, twelve at OpenAI); CacheWrite if zero
 	Output      float64 `toml:"output"`
 
 	terms func(Bill) (input, output float64) // the provider's multipliers, in the built-in table
@@ -15,20 +19,15 @@ type Price struct {
 // A Bill is what a call is charged for.
 type Bill struct {
 	Input, CachedInput, CacheWrite, Output int // tokens; Input includes the next two
+	LongWrite                              int // the part of CacheWrite that stays longer
 	ServiceTier                            string
 	At                                     time.Time
 }
 
 // Cost returns the bill's price in US dollars.
 func (p *Price) Cost(b Bill) float64 {
-	orInput := func(rate float64) float64 {
-		if rate == 0 {
-			return p.Input
-		}
-		return rate
-	}
-	input := float64(max(b.Input-b.CachedInput-b.CacheWrite, 0))*p.Input +
-		float64(b.CachedInput)*orInput(p.CachedInput) + float64(b.CacheWrite)*orInput(p.CacheWrite)
+	input := float64(max(b.Input-b.CachedInput-b.CacheWrite, 0))*p.Input + float64(b.CachedInput)*cmp.Or(p.CachedInput, p.Input) +
+		float64(b.CacheWrite-b.LongWrite)*cmp.Or(p.CacheWrite, p.Input) + float64(b.LongWrite)*cmp.Or(p.LongWrite, p.CacheWrite, p.Input)
 	output := float64(b.Output) * p.Output
 	if p.terms != nil {
 		in, out := p.terms(b)
@@ -43,15 +42,20 @@ const PricesAsOf = "2026-12"
 var prices = map[string]*Price{
 	"gpt-5-nano":       {Input: 0.05, CachedInput: 0.005, Output: 0.40, terms: openAITerms},
 	"gpt-5-mini":       {Input: 0.25, CachedInput: 0.025, Output: 2, terms: openAITerms},
-	"gpt-6-luna":       {Input: 0.10, CachedInput: 0.01, CacheWrite: 0.125, Output: 0.50, terms: openAITerms},
-	"gpt-6-sol":        {Input: 2, CachedInput: 0.20, CacheWrite: 2.50, Output: 10, terms: openAITerms},
-	"gpt-6.1-sol":      {Input: 2, CachedInput: 0.10, CacheWrite: 2.50, Output: 10, terms: openAITerms},
-	"gpt-6.2-sol":      {Input: 2, CachedInput: 0.10, CacheWrite: 2.50, Output: 10, terms: openAITerms},
-	"gpt-6-astra":      {Input: 10, CachedInput: 1, CacheWrite: 12.50, Output: 50, terms: openAITerms},
-	"claude-haiku-5-5": {Input: 0.10, CachedInput: 0.01, CacheWrite: 0.125, Output: 0.50, terms: haikuTerms},
-	"claude-opus-5-5":  {Input: 4, CachedInput: 0.20, CacheWrite: 5, Output: 20},
+	"gpt-6-luna":       {Input: 0.10, CachedInput: 0.01, CacheWrite: 0.125, LongWrite: 0.25, Output: 0.50, terms: openAITerms},
+	"gpt-6-sol":        {Input: 2, CachedInput: 0.20, CacheWrite: 2.50, LongWrite: 5, Output: 10, terms: openAITerms},
+	"gpt-6.1-sol":      {Input: 2, CachedInput: 0.10, CacheWrite: 2.50, LongWrite: 5, Output: 10, terms: openAITerms},
+	"gpt-6.2-sol":      {Input: 2, CachedInput: 0.10, CacheWrite: 2.50, LongWrite: 5, Output: 10, terms: openAITerms},
+	"gpt-6-astra":      {Input: 10, CachedInput: 1, CacheWrite: 12.50, LongWrite: 25, Output: 50, terms: openAITerms},
+	"claude-haiku-5-5": {Input: 0.10, CachedInput: 0.01, CacheWrite: 0.125, LongWrite: 0.20, Output: 0.50, terms: haikuTerms},
+	"claude-opus-5-5":  {Input: 4, CachedInput: 0.20, CacheWrite: 5, LongWrite: 8, Output: 20, terms: opusTerms},
+	"claude-opus-5":    {Input: 5, CachedInput: 0.50, CacheWrite: 6.25, LongWrite: 10, Output: 25, terms: opusTerms},
+	"claude-fable-5-1": {Input: 10, CachedInput: 0.25, CacheWrite: 12.50, LongWrite: 20, Output: 50},
 	"deepseek-flash":   {Input: 0.30, CachedInput: 0.006, Output: 1.20, terms: deepSeekTerms},
 	"deepseek-v4-pro":  {Input: 1.32, CachedInput: 0.044, Output: 3.96, terms: deepSeekTerms},
+
+	"text-embedding-3-small": {Input: 0.02},
+	"text-embedding-3-large": {Input: 0.13},
 }
 
 func openAITerms(b Bill) (input, output float64) {
@@ -66,6 +70,14 @@ func openAITerms(b Bill) (input, output float64) {
 		return 2 * rate, rate
 	}
 	return rate, rate
+}
+
+// opusTerms knows no priority tier: Anthropic sells that as capacity, not by the token.
+func opusTerms(b Bill) (input, output float64) {
+	if b.ServiceTier == "fast" {
+		return 2, 2
+	}
+	return 1, 1
 }
 
 func haikuTerms(b Bill) (input, output float64) {

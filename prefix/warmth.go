@@ -2,6 +2,7 @@ package prefix
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync"
 	"time"
 
@@ -105,6 +106,19 @@ func (w *Warmth) Share(t *Trail, place string, now time.Time) (sent, cached floa
 	return sent, cached
 }
 
+// Repeated returns how many of the trail's parts, from its start, were lately sent to the place whole.
+func (w *Warmth) Repeated(t *Trail, place string, now time.Time) (parts int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	h := w.habit(place)
+	for parts = len(t.turns); parts > 0; parts-- {
+		if idle, seen := w.idle(t.turns[parts-1]^h.place, now); seen && idle <= h.lifetime {
+			break
+		}
+	}
+	return parts
+}
+
 // Learn notes that the place has read the prompt, and the share of it that it reported as cached.
 func (w *Warmth) Learn(t *Trail, place string, cached float64, now time.Time) {
 	w.mu.Lock()
@@ -133,15 +147,19 @@ func (w *Warmth) Learn(t *Trail, place string, cached float64, now time.Time) {
 
 // match finds the longest prefix seen at a place within a lifetime, and how long it has been idle.
 func (w *Warmth) match(t *Trail, place uint64, now time.Time, lifetime time.Duration) (share float64, idle time.Duration) {
-	for i := len(t.steps) - 1; i >= 0 && w.seen != nil; i-- {
-		hash := t.steps[i].hash ^ place
-		if s := w.seen[hash%sightings]; s.hash == hash {
-			if idle = now.Sub(time.Unix(s.at, 0)); idle <= lifetime {
-				return float64(t.steps[i].bytes) / float64(t.bytes), idle
-			}
+	for _, s := range slices.Backward(t.steps) {
+		if idle, seen := w.idle(s.hash^place, now); seen && idle <= lifetime {
+			return float64(s.bytes) / float64(t.bytes), idle
 		}
 	}
 	return 0, 0
+}
+
+func (w *Warmth) idle(hash uint64, now time.Time) (idle time.Duration, seen bool) {
+	if w.seen == nil || w.seen[hash%sightings].hash != hash {
+		return 0, false
+	}
+	return now.Sub(time.Unix(w.seen[hash%sightings].at, 0)), true
 }
 
 func (w *Warmth) habit(place string) *habit {

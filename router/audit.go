@@ -135,7 +135,12 @@ func (r *Router) judge(ctx context.Context, from *exchange, asked string, stored
 	if err != nil {
 		return false, false
 	}
-	verdict := r.errand(ctx, from, wire.ChatRequest(from.set.Audit.Model, judgeInstructions, string(evidence)), false, "judging two answers")
+	asker := *from
+	// The caller's upstream speaks the caller's API. Of any other, Chat Completions is the safest guess.
+	if !slices.ContainsFunc(from.set.routeFor(from.set.Audit.Model).targets, func(t target) bool { return t.provider == nil || t.provider == from.home }) {
+		asker.dialect, asker.path, asker.query = wire.Chat, wire.Chat.Path(), ""
+	}
+	verdict := r.errand(ctx, &asker, asker.dialect.NewRequest(from.set.Audit.Model, judgeInstructions, string(evidence)), false, "judging two answers")
 	if verdict == nil {
 		return false, false
 	}

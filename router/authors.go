@@ -15,6 +15,7 @@ type author struct {
 	model       string
 	tier        policy.Tier
 	calledTools bool
+	replica     string // its id; "" if the answer came from the cache
 }
 
 func newAuthors() authors {
@@ -22,10 +23,18 @@ func newAuthors() authors {
 	return authors{cache}
 }
 
-// note knows an answer by its tool call, which survives edits to the history, or else by the
-// conversation that it answered.
-func (a authors) note(x *exchange, e *entry) {
-	switch by := (author{e.model, e.tier, e.answer.ToolCalls}); {
+func (a authors) note(x *exchange, e *entry) { a.noteAt(x, e, "") }
+
+// noteAt knows an answer by its tool call, which survives edits to the history, or else by the
+// conversation that it answered. It also knows it by what only its author can read.
+func (a authors) noteAt(x *exchange, e *entry, replica string) {
+	by := author{e.model, e.tier, e.answer.ToolCalls, replica}
+	if e.answer.Signed && e.tier != "" || x.keptAmongMany() {
+		for _, handle := range e.answer.Handles() {
+			a.Add(x.handleKey(handle), by)
+		}
+	}
+	switch {
 	case e.tier == "":
 	case e.answer.CallID != "":
 		a.Add(callKey(x, e.answer.CallID), by)

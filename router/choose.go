@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sooner-llm/sooner/internal/account"
+	"github.com/sooner-llm/sooner/internal/wire"
 	"github.com/sooner-llm/sooner/policy"
 	"github.com/sooner-llm/sooner/prefix"
 )
@@ -28,11 +29,14 @@ func (r *Router) classify(x *exchange) {
 	x.d.ChangingStart = !x.dry && r.warmth.StartKeepsChanging(x.trail)
 	if x.route.classifier == nil {
 		x.places = r.placesIn(x, "", author{})
+		if holders := r.authors.tieOf(x).allowed(x.places); holders != nil {
+			x.places = holders
+		}
 		return
 	}
 	x.demand = policy.Demand{
 		Tokens: x.promptTokens() + shorter(x.req.MaxTokens, x.route.MaxTokens),
-		Images: x.req.HasMedia, Tools: x.req.Tools != nil, Param: x.send.Param,
+		Images: x.req.HasMedia, Tools: x.req.Tools != nil, Responses: x.dialect == wire.Responses, Param: x.send.Param,
 	}
 	previous := r.authors.ofLastAnswer(x)
 	conversation := policy.Conversation{Turns: make([]policy.Turn, len(x.send.Turns)), Previous: previous.tier}
@@ -60,6 +64,7 @@ func (r *Router) classify(x *exchange) {
 	if x.places = append(small, large...); c.Tier == policy.Large {
 		x.places = append(large, small...)
 	}
+	c = r.honourTie(x, c)
 	x.choice, x.d.Complexity, x.d.Model = c, &c.Score, x.places[0].model
 	if judged.Tier == policy.Large && c.Tier == policy.Small && large != nil {
 		x.withhold("the small model stands in")
@@ -113,7 +118,7 @@ const usualAnswer = 300
 
 func (r *Router) appraise(x *exchange, at *place) {
 	p := &at.prospect
-	p.Down, p.Load = !at.replica.Serves(at.model), at.replica.Load()
+	p.Down, p.Load = !at.replica.Serves(at.model, x.tenant()), at.replica.Load()
 	p.FirstToken, p.Total = at.replica.Times(at.model)
 	var cached float64
 	p.Warm, cached = r.warmth.Share(x.trail, at.id(), x.d.Time)
@@ -156,7 +161,7 @@ func trailOf(x *exchange) *prefix.Trail {
 // learn notes which prefix is now warm where, and who wrote the answer.
 func (r *Router) learn(x *exchange, at *place, e *entry) {
 	r.warmth.Learn(x.trail, at.id(), float64(e.tokens.CachedInput)/float64(max(e.tokens.Input, 1)), r.cache.now())
-	r.authors.note(x, e)
+	r.authors.noteAt(x, e, at.replica.id)
 }
 
 // Complexity says how hard a question is and which tier the route "auto" would give it, without

@@ -6,11 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/upstream"
 	"github.com/sooner-llm/sooner/internal/wire"
@@ -22,10 +26,13 @@ const holdKeepAlives = 15 * time.Second
 // dial calls the places in order, and returns the response with the place that it came from.
 func (r *Router) dial(x *exchange) (*upstream.Response, *place, error) {
 	plan := upstream.Plan{
-		Transport: r.transport, Dialect: x.dialect, Stream: x.req.Stream,
+		Transport: r.transport, Dialect: x.dialect, Stream: x.req.Stream, Tenant: x.tenant(),
 		Timeouts: upstream.Timeouts(x.route.Timeouts), Retries: *x.set.Retries, Hedge: x.route.HedgeAfter, Priority: x.route.priority,
 	}
-	if x.route.Timeouts.FirstToken == 0 && x.route.HedgeAfter == 0 { // those ask to keep the choice of upstream open
+	if x.req.Acts {
+		plan.Hedge = 0
+	}
+	if x.route.Timeouts.FirstToken == 0 && plan.Hedge == 0 { // those ask to keep the choice of upstream open
 		plan.Hold = holdKeepAlives
 	}
 	if x.opt.StatusLines {
@@ -51,11 +58,17 @@ func (r *Router) dial(x *exchange) (*upstream.Response, *place, error) {
 		}
 		// Some servers refuse to be asked for a stream's usage. The caller never asked for it.
 		if !at.asksUsage || res.Status/100 != 4 || !wire.RefusesUsageOption(res.Body) {
+			r.authors.noteKept(x, at, res.ID())
 			return res, at, nil
 		}
 		res.Close()
 		refuser = at
 	}
+}
+
+// tenant is for the circuits, where a collision costs little.
+func (x *exchange) tenant() uint64 {
+	return xxhash.Sum64(x.credential[:]) ^ xxhash.Sum64String(x.opt.Tenant)
 }
 
 func (x *exchange) targetAt(at *place, mayAskUsage bool) upstream.Target {
@@ -68,7 +81,10 @@ func (x *exchange) targetAt(at *place, mayAskUsage bool) upstream.Target {
 		}
 		edits.Drop, edits.Effort = at.facts.Translate(x.demand)
 	}
-	body := sync.OnceValue(func() []byte { return x.dialect.Rewrite(x.send, edits) })
+	body := sync.OnceValue(func() []byte {
+		edits.Marks = x.marksAt(at)
+		return x.dialect.Rewrite(x.send, edits)
+	})
 	return upstream.Target{
 		Endpoint: at.replica.Endpoint, Model: at.model, LastResort: at.tier != x.choice.Tier,
 		Request: func(ctx context.Context) (*http.Request, error) { return x.newRequest(ctx, at, body()) },
@@ -84,19 +100,32 @@ func (x *exchange) newRequest(ctx context.Context, at *place, body []byte) (*htt
 	return req, err
 }
 
-// urlAt returns the request's URL at a replica. The caller's query may hold a key, so it goes to the
-// default upstream alone.
+// urlAt returns the request's URL at a replica.
 func (x *exchange) urlAt(p *provider, at *replica) string {
-	u := *at.base
-	switch {
-	case !p.home && x.dialect != nil:
-		u.Path += chatPath
-	case u.RawQuery != "" && x.query != "":
-		u.Path, u.RawQuery = u.Path+x.path, u.RawQuery+"&"+x.query
-	default:
-		u.Path, u.RawQuery = u.Path+x.path, cmp.Or(u.RawQuery, x.query)
+	u, path, query := *at.base, x.path, x.query
+	if !x.atHome(p) {
+		if path, query = belowV1(path), apiQuery(query); x.dialect != nil {
+			path = x.dialect.Path()
+		}
 	}
+	if !p.addressed && x.fromAnthropic() && !strings.Contains(u.Path+path, "/v1/") {
+		u.Path += "/v1" // it is a base URL as Anthropic's SDKs take it
+	}
+	if u.Path += path; u.RawQuery != "" && query != "" {
+		u.RawQuery += "&"
+	}
+	u.RawQuery += query
 	return u.String()
+}
+
+// apiQuery keeps the parameters that the APIs define. Any other may be a key, so it goes to the default
+// upstream alone.
+func apiQuery(query string) string {
+	values, _ := url.ParseQuery(query) // what is malformed is left out
+	maps.DeleteFunc(values, func(name string, _ []string) bool {
+		return !slices.Contains([]string{"beta", "stream", "starting_after", "include[]", "include", "include_obfuscation", "after", "limit", "order"}, name)
+	})
+	return values.Encode()
 }
 
 // noteAttempts enters a call's times, where it ended, and what its lost attempts cost.

@@ -263,7 +263,9 @@ func TestANodeThatIsCutOffServesNoHitsAndForwards(t *testing.T) {
 	a.want("direct", chat("Stored meanwhile"))
 
 	link.Cut(false)
-	cut.eventually("hits", func() bool { return cut.send(chat("Kept"), header{"Cache-Control": "only-if-cached"}).outcome == "exact" })
+	cut.eventually("hits", func() bool {
+		return cut.send(chat("Kept"), header{"Cache-Control": "only-if-cached"}).outcome == "exact"
+	})
 	cut.want("direct", chat("Leave?"), handbook, header{"Cache-Control": "no-store"})
 	cut.awaitEntries(2)
 }

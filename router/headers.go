@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/sooner-llm/sooner/internal/wire"
 )
 
 // A headerKind says what a request header means for the key and for the upstream call.
@@ -24,11 +26,11 @@ var headerKinds = func() map[string]headerKind {
 	kinds := map[string]headerKind{}
 	for kind, names := range map[headerKind]string{
 		credentialHeader: "Authorization Api-Key X-Api-Key X-Goog-Api-Key",
-		accountHeader:    "OpenAI-Organization OpenAI-Project",
+		accountHeader:    "OpenAI-Organization OpenAI-Project Anthropic-Workspace-Id Anthropic-User-Profile-Id",
 		featureHeader:    "OpenAI-Beta Anthropic-Beta Anthropic-Version",
 		harmlessHeader: `Accept Content-Type User-Agent Via Idempotency-Key Traceparent Tracestate Baggage B3 Sentry-Trace
 			X-Request-Id Request-Id X-Client-Request-Id X-Ms-Client-Request-Id X-Correlation-Id X-Trace-Id X-Amzn-Trace-Id
-			X-Cloud-Trace-Context Uber-Trace-Id Newrelic Http-Referer X-Title`,
+			X-Cloud-Trace-Context Uber-Trace-Id Newrelic Http-Referer X-Title Anthropic-Dangerous-Direct-Browser-Access`,
 		localHeader: `Connection Keep-Alive Proxy-Connection Proxy-Authorization Te Trailer Transfer-Encoding Upgrade Expect
 			Host Content-Length Accept-Encoding Accept-Language Cache-Control Pragma Priority Date Dnt Cookie Origin Referer
 			Forwarded X-Real-Ip X-Request-Start Cf-Ray Cf-Connecting-Ip`,
@@ -61,30 +63,39 @@ func (s *settings) kindOf(name string) headerKind {
 	return unknownHeader
 }
 
+func (o *origin) fromAnthropic() bool { return wire.FromAnthropic(o.path, o.header) }
+
+// atHome reports whether a provider is the caller's default upstream, the only one that its own keys may reach.
+func (x *exchange) atHome(p *provider) bool {
+	return p.home || p == x.set.providers.anthropic && x.fromAnthropic()
+}
+
 // forwardHeader returns the headers for a call to a provider.
 func (x *exchange) forwardHeader(p *provider) http.Header {
-	out := make(http.Header, len(x.header)+2)
+	out, home := make(http.Header, len(x.header)+2), x.atHome(p)
 	for name, values := range x.header {
 		switch x.set.kindOf(name) {
 		case localHeader:
 			continue
 		case credentialHeader:
-			if !p.home || p.key != "" {
+			if !home || p.key != "" {
 				continue
 			}
 		case unknownHeader, accountHeader:
-			if !p.home {
+			if !home {
 				continue
 			}
 		case harmlessHeader:
 			// Sooner knows nothing of a header that the user has it ignore, which may be a secret.
-			if !p.home && x.set.ignored[name] {
+			if !home && x.set.ignored[name] {
 				continue
 			}
 		}
 		out[name] = slices.Clip(values)
 	}
-	if p.key != "" {
+	if p.key != "" && x.fromAnthropic() {
+		out["X-Api-Key"] = []string{p.key}
+	} else if p.key != "" {
 		out["Authorization"] = []string{"Bearer " + p.key}
 	}
 	out["Via"] = append(out["Via"], x.router.via)

@@ -42,7 +42,11 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 func (r *Router) served(req *http.Request, out http.Header) *exchange {
 	x := r.newExchange(req.Context())
-	x.home, x.path, x.out = x.set.home, belowV1(req.URL.Path), out
+	x.path, x.out = belowV1(req.URL.Path), out
+	if strings.HasPrefix(x.path, "/v1/") && wire.FromAnthropic(x.path, req.Header) {
+		x.path = belowV1(x.path) // its SDK was given a base URL as OpenAI's take it
+	}
+	x.home, _ = x.set.providers.homeFor(x.path, req.Header)
 	return x
 }
 
@@ -97,7 +101,7 @@ func (r *Router) RoundTrip(req *http.Request) (*http.Response, error) {
 func (r *Router) addressed(req *http.Request) (x *exchange, err error) {
 	x = r.newExchange(req.Context())
 	x.out = make(http.Header, 8)
-	if x.home, x.path, err = x.set.providers.at(req.URL); err != nil {
+	if x.home, x.path, err = x.set.providers.at(req.URL, req.Header); err != nil {
 		return nil, fmt.Errorf("sooner: %w", err)
 	}
 	return x, nil
@@ -123,7 +127,7 @@ func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *ht
 	case err != nil:
 		return x.refuse(http.StatusBadRequest, "invalid_header", err), nil
 	case slices.ContainsFunc(req.Header["Via"], func(via string) bool { return strings.Contains(via, r.via) }):
-		return x.refuse(http.StatusLoopDetected, "loop", errors.New("its upstream is Sooner itself: check --upstream and OPENAI_BASE_URL")), nil
+		return x.refuse(http.StatusLoopDetected, "loop", errors.New("its upstream is Sooner itself: check --upstream, OPENAI_BASE_URL and ANTHROPIC_BASE_URL")), nil
 	case strings.Contains(x.path+"/", "/../"):
 		return x.refuse(http.StatusBadRequest, "invalid_path", errors.New("the path leaves the upstream's base URL")), nil
 	case req.Method == http.MethodPost && strings.HasSuffix(x.path, "/embeddings"):

@@ -26,7 +26,7 @@ func (r *Router) Probe(ctx context.Context, model string, calls int) ([]probe.Re
 		return nil, fmt.Errorf("%w: name a model, unless there are routes, and ask for 1 to 100 calls", ErrInvalid)
 	}
 	x := r.newExchange(ctx)
-	x.dialect, x.path, x.header = wire.Chat, chatPath, access.Header(ctx)
+	x.dialect, x.path, x.header = wire.Chat, wire.Chat.Path(), access.Header(ctx)
 	var subjects []probe.Subject
 	seen := map[string]bool{}
 	for _, name := range names {

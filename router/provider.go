@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -14,16 +15,23 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/sooner-llm/sooner/internal/openaienv"
 	"github.com/sooner-llm/sooner/internal/upstream"
+	"github.com/sooner-llm/sooner/internal/wire"
 )
 
-const homeName = "default"
+// The names of the default upstream, and of the one that takes its place for Anthropic's clients.
+const (
+	homeName      = "default"
+	anthropicName = "anthropic"
+)
 
 // A provider is an upstream: one key, and one or more servers.
 type provider struct {
 	key      string
 	replicas []*replica
-	// home marks the default upstream, the only one that callers' own keys may reach.
+	// home marks the default upstream, which callers' own keys may reach.
 	home bool
+	// addressed marks an origin that RoundTrip was sent to, where requests keep their whole paths.
+	addressed bool
 	// noUsageOption is set once it has refused to be asked for a stream's usage.
 	noUsageOption atomic.Bool
 }
@@ -44,9 +52,13 @@ type replica struct {
 type providers struct {
 	byName    map[string]*provider
 	byURL     map[string]*provider
-	addressed *lru.Cache[string, *provider] // nil when the default upstream is fixed
-	assumed   bool                          // the default upstream's URL was not configured
-	limits    Upstream                      // of the default upstream
+	addressed *lru.Cache[string, *provider]
+	anthropic *provider // the default upstream of Anthropic's clients
+	fixed     bool      // RoundTrip goes to the default upstream, wherever it is addressed
+	// anthropicFixed is the same for Anthropic's clients.
+	anthropicFixed bool
+	assumed        bool     // the default upstream's URL was not configured
+	limits         Upstream // of the default upstream
 	// endpoints outlive a reload, so that calls in progress still count against the limits.
 	endpoints *lru.Cache[string, *upstream.Endpoint]
 }
@@ -61,9 +73,8 @@ func newProviders(c Config, before *settings) (*providers, error) {
 		ps.endpoints, _ = lru.New[string, *upstream.Endpoint](1024)
 	}
 	// A configured key must not follow a request to wherever it is addressed.
-	if home.URL+home.APIKey+home.APIKeyEnv == "" && home.Replicas == nil {
-		ps.addressed, _ = lru.New[string, *provider](256)
-	}
+	ps.fixed = home.URL+home.APIKey+home.APIKeyEnv != "" || home.Replicas != nil
+	ps.addressed, _ = lru.New[string, *provider](256)
 	if ps.assumed = home.URL == "" && len(home.Replicas) == 0; ps.assumed {
 		home.URL = openaienv.BaseURL()
 	}
@@ -79,7 +90,28 @@ func newProviders(c Config, before *settings) (*providers, error) {
 		ps.byName[name] = p
 	}
 	ps.byURL[ps.byName[homeName].replicas[0].id] = ps.byName[homeName]
-	return ps, nil
+	return ps, ps.chooseAnthropic()
+}
+
+// chooseAnthropic keeps Anthropic's clients, and their keys, from an upstream that was not chosen for them.
+func (ps *providers) chooseAnthropic() (err error) {
+	switch named, home := ps.byName[anthropicName], ps.byName[homeName]; {
+	case named != nil:
+		ps.anthropic, ps.anthropicFixed = named, true
+	case ps.assumed || openaienv.IsOpenAI(home.replicas[0].id):
+		ps.anthropic, err = ps.newProvider(homeName, Upstream{URL: openaienv.AnthropicBaseURL()})
+	default:
+		ps.anthropic, ps.anthropicFixed = home, true
+	}
+	return prefixed("ANTHROPIC_BASE_URL", err)
+}
+
+// homeFor returns the default upstream of a request's client, and whether RoundTrip goes there too.
+func (ps *providers) homeFor(path string, header http.Header) (home *provider, fixed bool) {
+	if wire.FromAnthropic(path, header) {
+		return ps.anthropic, ps.anthropicFixed
+	}
+	return ps.byName[homeName], ps.fixed
 }
 
 func (ps *providers) newProvider(name string, u Upstream) (*provider, error) {
@@ -120,10 +152,11 @@ func parseBaseURL(text string) (*url.URL, error) {
 		return nil, errors.New("want a base URL such as https://api.openai.com/v1 or http://localhost:11434/v1")
 	case base.User != nil:
 		return nil, errors.New("the URL holds a password: give it as the API key")
-	case strings.HasSuffix(strings.TrimRight(base.Path, "/"), chatPath):
-		return nil, errors.New("want the base URL, without " + chatPath)
 	}
 	base.Path, base.RawPath = strings.TrimRight(base.Path, "/"), ""
+	if dialect := wire.ForPath(base.Path); dialect != nil {
+		return nil, errors.New("want the base URL, without " + dialect.Path())
+	}
 	return base, nil
 }
 
@@ -143,7 +176,7 @@ func (ps *providers) find(nameOrURL, key string) (*provider, error) {
 			return nil, err
 		}
 		id := fresh.replicas[0].id
-		if p = ps.byURL[id]; p == nil || key != "" && key != p.key || p.home && ps.addressed != nil {
+		if p = ps.byURL[id]; p == nil || key != "" && key != p.key || p.home && !ps.fixed {
 			p, ps.byURL[id] = fresh, fresh
 		}
 	}
@@ -155,35 +188,31 @@ func (ps *providers) find(nameOrURL, key string) (*provider, error) {
 
 // at returns the default upstream for a request that a client addressed to a URL, and the request's
 // path below that upstream's base.
-func (ps *providers) at(u *url.URL) (*provider, string, error) {
-	if ps.addressed == nil {
-		home := ps.byName[homeName]
+func (ps *providers) at(u *url.URL, header http.Header) (*provider, string, error) {
+	if home, fixed := ps.homeFor(u.Path, header); fixed {
 		if base := home.replicas[0].base; base.Host == u.Host && strings.HasPrefix(u.Path, base.Path+"/") {
 			return home, u.Path[len(base.Path):], nil
 		}
-		if ps.assumed {
+		if ps.assumed && home.home {
 			return nil, "", fmt.Errorf("a request is addressed to %s, but APIKey is for %s: set Config.Upstream", u.Host, home.replicas[0].base.Host)
 		}
-		if strings.HasSuffix(u.Path, chatPath) {
-			return home, chatPath, nil
+		if dialect := wire.ForPath(u.Path); dialect != nil {
+			return home, dialect.Path(), nil
 		}
 		return home, belowV1(u.Path), nil
 	}
 	origin := u.Scheme + "://" + u.Host
 	p, ok := ps.addressed.Get(origin)
 	if !ok {
-		limits := ps.limits
-		limits.URL = origin
 		var err error
-		if p, err = ps.newProvider(homeName, limits); err != nil {
+		if p, err = ps.newProvider(homeName, Upstream{URL: origin, Concurrency: ps.limits.Concurrency, Queue: ps.limits.Queue}); err != nil {
 			return nil, "", err
 		}
+		p.addressed = true
 		ps.addressed.Add(origin, p)
 	}
 	return p, u.Path, nil
 }
-
-const chatPath = "/chat/completions"
 
 // belowV1 returns the part of a path that follows the API's base.
 func belowV1(path string) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/sooner-llm/sooner/internal/account"
+	"github.com/sooner-llm/sooner/internal/wire"
 	"github.com/sooner-llm/sooner/policy"
 	"github.com/sooner-llm/sooner/prefix"
 )
@@ -31,6 +32,7 @@ type recorder struct {
 // A recording holds no header but Sooner's own controls, and so no credential.
 type recording struct {
 	Time     time.Time         `json:"time"`
+	API      wire.API          `json:"api,omitzero"`
 	Tenant   string            `json:"tenant"`
 	Headers  map[string]string `json:"headers,omitempty"`
 	Request  jsontext.Value    `json:"request"`
@@ -73,7 +75,7 @@ func (rec *recorder) stop(cause error) {
 }
 
 func (rec *recorder) add(x *exchange) {
-	if x.send == nil || x.d.Abandoned || !x.mayKeepText() {
+	if x.send == nil || x.dialect == nil || x.d.Abandoned || !x.mayKeepText() {
 		return
 	}
 	chain := prefix.NewChain()
@@ -81,7 +83,7 @@ func (rec *recorder) add(x *exchange) {
 	chain.AddString(*x.router.verdicts.salt.Load(), string(x.credential[:]), x.opt.Tenant)
 	tenant := chain.Link()
 	line := recording{
-		Time: x.d.Time, Tenant: hex.EncodeToString(tenant[:8]), Headers: x.opt.header(), Request: x.send.Body,
+		Time: x.d.Time, API: x.dialect.API(), Tenant: hex.EncodeToString(tenant[:8]), Headers: x.opt.header(), Request: x.send.Body,
 		Outcome: x.d.Outcome, Status: x.d.Status, FirstToken: int64(x.d.FirstToken), Total: int64(x.d.Total),
 	}
 	if e := x.answered; e != nil {

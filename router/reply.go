@@ -37,9 +37,9 @@ func (x *exchange) replay(h *hit) *reply {
 func (x *exchange) render(answer *wire.Answer, stored *entry) *reply {
 	form := "application/json"
 	if x.req.Stream {
-		x.rendered, form = x.dialect.AppendStream(x.rendered[:0], answer, x.d.ID, x.req.WantsUsage), eventStream
+		x.rendered, form = x.dialect.For(x.req).AppendStream(x.rendered[:0], answer, x.d.ID, x.req.WantsUsage), eventStream
 	} else {
-		x.rendered = x.dialect.AppendPlain(x.rendered[:0], answer, x.d.ID)
+		x.rendered = x.dialect.For(x.req).AppendPlain(x.rendered[:0], answer, x.d.ID)
 	}
 	set := x.writeHeader(&x.d, nil)
 	set.add("Content-Type", form)
@@ -63,7 +63,7 @@ func (x *exchange) refuse(status int, code string, cause error) *reply {
 }
 
 func (x *exchange) errorBody(status int, code string, cause error) []byte {
-	return wire.Chat.AppendError(nil, status, code, "sooner: "+cause.Error())
+	return wire.ErrorsFor(x.path, x.header).AppendError(nil, status, code, "sooner: "+cause.Error())
 }
 
 // headerSet fills a header from one array of values.

@@ -30,12 +30,15 @@ type rider struct {
 }
 
 func (x *exchange) newRider(f *flight, id string, settle func(*landing)) *rider {
-	rd := &rider{flight: f, dialect: x.dialect, id: id, withUsage: x.req.WantsUsage || !x.req.Stream, settle: settle}
+	rd := &rider{flight: f, dialect: x.dialect.For(x.req), id: id, withUsage: x.req.WantsUsage || !x.req.Stream, settle: settle}
 	rd.ctx, rd.cancel = context.WithCancel(x.ctx)
 	return rd
 }
 
-// next returns all the events that have come since its last call, waiting for at least one. The error
+// maxBatch keeps a slow or late rider from copying a long stream whole.
+const maxBatch = 64 << 10
+
+// next returns the events that have come since its last call, waiting for at least one. The error
 // comes with the last of them, and is io.EOF only if the answer is whole.
 func (rd *rider) next() ([]byte, error) {
 	if rd.opening != nil {
@@ -49,11 +52,10 @@ func (rd *rider) next() ([]byte, error) {
 		return nil, err
 	}
 	rd.buf = rd.buf[:0]
-	for _, event := range p.events[rd.sent:] {
-		rd.buf = rd.dialect.AppendEvent(rd.buf, event, rd.id, rd.withUsage)
+	for ; rd.sent < len(p.events) && len(rd.buf) < maxBatch; rd.sent++ {
+		rd.buf = rd.dialect.AppendEvent(rd.buf, p.events[rd.sent], rd.id, rd.withUsage)
 	}
-	rd.sent = len(p.events)
-	if p.end == nil {
+	if p.end == nil || rd.sent < len(p.events) {
 		return rd.buf, nil
 	}
 	rd.finish(p.end)

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/account"
@@ -14,6 +15,10 @@ const bytesPerToken = 4
 // cost prices tokens at a model, or else at the one that the answer names, since a deployment's name
 // may say nothing.
 func (x *exchange) cost(model string, answer *wire.Answer, t account.Tokens) account.Money {
+	return x.costAt(x.req.ServiceTier, model, answer, t)
+}
+
+func (x *exchange) costAt(serviceTier, model string, answer *wire.Answer, t account.Tokens) account.Money {
 	price := x.set.Models.Get(model).Price
 	if price == nil && answer != nil {
 		price = x.set.Models.Get(answer.Model).Price
@@ -22,8 +27,8 @@ func (x *exchange) cost(model string, answer *wire.Answer, t account.Tokens) acc
 		return account.Money{Unknown: true}
 	}
 	return account.Money{USD: price.Cost(policy.Bill{
-		Input: t.Input, CachedInput: t.CachedInput, CacheWrite: t.CacheWrite, Output: t.Output,
-		ServiceTier: x.req.ServiceTier, At: x.d.Time,
+		Input: t.Input, CachedInput: t.CachedInput, CacheWrite: t.CacheWrite, LongWrite: t.LongWrite, Output: t.Output,
+		ServiceTier: serviceTier, At: x.d.Time,
 	})}
 }
 
@@ -56,19 +61,20 @@ func (x *exchange) savingsOn(e *entry, took time.Duration) account.Savings {
 func (x *exchange) charge(at *place, answer *wire.Answer, generated int) call {
 	u, d := answer.Usage, &x.d
 	c := call{model: at.model, tier: at.tier, estimated: !u.Known}
-	c.tokens = account.Tokens{Input: u.Input, CachedInput: u.CachedInput, CacheWrite: u.CacheWrite, Output: u.Output}
+	c.tokens = account.Tokens{Input: u.Input, CachedInput: u.CachedInput, CacheWrite: u.CacheWrite, LongWrite: u.LongWrite, Output: u.Output}
 	if c.estimated {
 		c.tokens = account.Tokens{Input: x.promptTokens(), Output: max(generated/bytesPerToken, policy.EstimateTokens([]byte(answer.Text())))}
 	}
-	c.cost = x.cost(at.model, answer, c.tokens)
+	tier := cmp.Or(answer.ServiceTier, x.req.ServiceTier) // the provider may have used another than was asked for
+	c.cost = x.costAt(tier, at.model, answer, c.tokens)
 	d.Tokens.Add(c.tokens)
 	d.Cost, d.Estimated = d.Cost.Plus(c.cost), d.Estimated || c.estimated
 
 	if u.CachedInput+u.CacheWrite > 0 {
-		d.PrefixSaved = x.cost(at.model, answer, account.Tokens{Input: u.Input, Output: u.Output}).Minus(c.cost)
+		d.PrefixSaved = x.costAt(tier, at.model, answer, account.Tokens{Input: u.Input, Output: u.Output}).Minus(c.cost)
 	}
 	if large := x.route.firstOf(policy.Large); d.Outcome == account.Small && large != nil && !d.Fallback {
-		d.RoutingSaved = x.cost(large.model, nil, c.tokens).Minus(c.cost)
+		d.RoutingSaved = x.costAt(tier, large.model, nil, c.tokens).Minus(c.cost)
 	}
 	if d.Outcome == account.Audit {
 		d.CostSaved = d.CostSaved.Minus(c.cost)
@@ -100,10 +106,13 @@ func (x *exchange) chargeLookup() {
 }
 
 // promptTokens estimates the prompt's length.
-func (x *exchange) promptTokens() int {
+func (x *exchange) promptTokens() int { return x.tokensThrough(len(x.send.Turns)) }
+
+// tokensThrough estimates the length of the tools and the first turns.
+func (x *exchange) tokensThrough(turns int) int {
 	const perTurn = 4
 	tokens := policy.EstimateTokens(x.send.Tools)
-	for _, turn := range x.send.Turns {
+	for _, turn := range x.send.Turns[:turns] {
 		text := turn.Text
 		if turn.ToolCall {
 			text = turn.Canonical

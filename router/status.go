@@ -79,5 +79,5 @@ func (x *exchange) asEvents(p progress) ([]byte, error) {
 		message := fmt.Sprintf("%v: %s", p.end.err, p.end.body)
 		return x.dialect.AppendErrorEvent(nil, p.head.status, "upstream_failed", message), p.end.err
 	}
-	return x.dialect.AppendStream(nil, e.answer, x.d.ID, x.req.WantsUsage), io.EOF
+	return x.dialect.For(x.req).AppendStream(nil, e.answer, x.d.ID, x.req.WantsUsage), io.EOF
 }

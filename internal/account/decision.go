@@ -55,6 +55,10 @@ type Decision struct {
 	Question string `json:"question,omitempty"`
 	// PromptTokens is the length of the context, as billed or else as estimated.
 	PromptTokens int `json:"prompt_tokens,omitempty"`
+	// Inputs is the size of a batch of embeddings, and InputHits how many of them were not sent.
+	// Such a request counts in tokens and money, and stays out of hit rates and percentiles.
+	Inputs    int `json:"inputs,omitempty"`
+	InputHits int `json:"input_hits,omitempty"`
 	// Traceparent is the caller's W3C trace context.
 	Traceparent string `json:"traceparent,omitempty"`
 
@@ -92,7 +96,7 @@ type Decision struct {
 	// RoutingSaved is what the same tokens would have cost more on the route's large model. It is
 	// always an estimate, since that model would have answered at a different length.
 	RoutingSaved Money `json:"routing_saved"`
-	// PrefixSaved is the provider's discount for a warm prefix, and none of Sooner's doing.
+	// PrefixSaved is the provider's discount for a warm prefix, less its premium for writing one. It is no part of Savings.
 	PrefixSaved Money `json:"prefix_saved"`
 
 	Shadow *Shadow `json:"shadow,omitempty"`
@@ -108,13 +112,13 @@ type Place struct {
 
 // Filters pick decisions as the figures count them.
 var Filters = map[string]func(*Decision) bool{
-	"hits":     func(d *Decision) bool { return d.side() == hitSide },
+	"hits":     func(d *Decision) bool { return d.counts() && d.side() == hitSide },
 	"misses":   func(d *Decision) bool { return d.counts() && d.side() == missSide && d.Outcome != Refused },
 	"failures": (*Decision).failed,
 }
 
 // counts reports whether it is one of the requests that rates and percentiles are taken over.
-func (d *Decision) counts() bool { return !d.Passed && d.Outcome != Audit }
+func (d *Decision) counts() bool { return !d.Passed && d.Inputs == 0 && d.Outcome != Audit }
 
 func (d *Decision) hit() bool { return d.Outcome.Hit() && d.Error == "" }
 
@@ -167,11 +171,13 @@ type Shadow struct {
 	Savings
 }
 
-// Tokens counts a call's tokens. Input includes CachedInput and CacheWrite.
+// Tokens counts a call's tokens. Input includes CachedInput and CacheWrite, and CacheWrite includes
+// LongWrite, which the provider keeps for longer at a higher price.
 type Tokens struct {
 	Input       int `json:"input"`
 	CachedInput int `json:"cached_input,omitempty"`
 	CacheWrite  int `json:"cache_write,omitempty"`
+	LongWrite   int `json:"long_write,omitempty,omitzero"`
 	Output      int `json:"output"`
 }
 
@@ -180,6 +186,7 @@ func (t *Tokens) Add(other Tokens) {
 	t.Input += other.Input
 	t.CachedInput += other.CachedInput
 	t.CacheWrite += other.CacheWrite
+	t.LongWrite += other.LongWrite
 	t.Output += other.Output
 }
 

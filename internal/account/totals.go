@@ -16,6 +16,9 @@ type Totals struct {
 	Outcomes map[Outcome]int64 `json:"outcomes"`
 	Hits     int64             `json:"hits"`
 	HitRate  float64           `json:"hit_rate"`
+	// Inputs and InputHits count embeddings, whose requests are in none of the figures above.
+	Inputs    int64 `json:"inputs"`
+	InputHits int64 `json:"input_hits"`
 
 	Failures       int64 `json:"failures"`
 	Abandoned      int64 `json:"abandoned"`
@@ -50,8 +53,11 @@ func (t *Totals) Add(d *Decision) {
 	if t.Outcomes == nil {
 		t.Outcomes = map[Outcome]int64{}
 	}
-	t.Outcomes[d.Outcome]++
-	if d.Outcome != Audit {
+	if d.Inputs == 0 {
+		t.Outcomes[d.Outcome]++
+	}
+	t.Inputs, t.InputHits = t.Inputs+int64(d.Inputs), t.InputHits+int64(d.InputHits)
+	if d.counts() {
 		t.Requests++
 		count(&t.Hits, d.hit())
 		count(&t.Failures, d.failed())
@@ -75,7 +81,9 @@ func (t *Totals) Add(d *Decision) {
 		if t.ShadowHits == nil {
 			t.ShadowHits = map[Outcome]int64{}
 		}
-		t.ShadowHits[d.Shadow.Outcome]++
+		if d.Inputs == 0 {
+			t.ShadowHits[d.Shadow.Outcome]++
+		}
 		t.ShadowSavings.add(d.Shadow.Savings)
 	}
 }

@@ -53,14 +53,19 @@ func Handler(r *router.Router) http.Handler {
 		case path == "/metrics" || path == "/healthz" || path == "/readyz" || strings.HasPrefix(path, "/sooner/"):
 			mux.ServeHTTP(w, req.WithContext(access.WithHeader(req.Context(), req.Header)))
 		default:
-			writeError(w, http.StatusNotFound, errors.New("no such path: the client's base URL must end in /v1"))
+			writeErrorIn(wire.ErrorsFor(path, req.Header), w, http.StatusNotFound,
+				errors.New("no such path: an OpenAI client's base URL must end in /v1, and an Anthropic client's must have no path"))
 		}
 	})
 }
 
 func writeError(w http.ResponseWriter, status int, err error) {
+	writeErrorIn(wire.Chat, w, status, err)
+}
+
+func writeErrorIn(dialect wire.Dialect, w http.ResponseWriter, status int, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	code := strings.ToLower(strings.ReplaceAll(http.StatusText(status), " ", "_"))
-	_, _ = w.Write(wire.Chat.AppendError(nil, status, code, err.Error())) // the caller has left
+	_, _ = w.Write(dialect.AppendError(nil, status, code, err.Error())) // the caller has left
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/sooner-llm/sooner/internal/access"
 	"github.com/sooner-llm/sooner/internal/dashboard"
 	"github.com/sooner-llm/sooner/internal/openaienv"
+	"github.com/sooner-llm/sooner/internal/wire"
 )
 
 // requireToken guards the TCP listener, which any local user or web page can reach. A caller without
@@ -25,7 +26,8 @@ func requireToken(token string, next http.Handler) http.Handler {
 			dashboard.Challenge(w)
 		default:
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			writeError(w, http.StatusUnauthorized, errors.New("over TCP this needs the daemon's token: send it as the API key, or in Sooner-Token"))
+			writeErrorIn(wire.ErrorsFor(path, req.Header), w, http.StatusUnauthorized,
+				errors.New("over TCP this needs the daemon's token: send it as the API key, or in Sooner-Token"))
 		}
 	})
 }

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -90,22 +91,22 @@ func (a *attempt) exchange() error {
 	case strings.HasPrefix(kind, "text/event-stream"), a.plan.Stream && !strings.Contains(kind, "json"):
 		return a.openStream()
 	}
-	body, err := readBody(res)
+	body, err := readBody(res, cmp.Or(a.plan.MaxBody, maxBody))
 	if err != nil {
 		return err
 	}
 	return a.accept(body)
 }
 
-func readBody(res *http.Response) ([]byte, error) {
-	if res.ContentLength <= maxBody {
+func readBody(res *http.Response, limit int64) ([]byte, error) {
+	if res.ContentLength <= limit {
 		// The declared length is only trusted so far.
 		body := bytes.NewBuffer(make([]byte, 0, min(max(res.ContentLength, 0), 1<<20)+bytes.MinRead))
-		if n, err := body.ReadFrom(io.LimitReader(res.Body, maxBody+1)); n <= maxBody {
+		if n, err := body.ReadFrom(io.LimitReader(res.Body, limit+1)); n <= limit {
 			return body.Bytes(), err
 		}
 	}
-	return nil, fmt.Errorf("%w: over %d MiB", errTooLarge, maxBody>>20)
+	return nil, fmt.Errorf("%w: over %d MiB", errTooLarge, limit>>20)
 }
 
 // accept takes a whole body as the response, and returns why it is no answer.

@@ -133,7 +133,7 @@ func (c *call) teach(a *attempt) {
 	shortChanged := errors.Is(a.err, totalTimeout) && a.sent.Sub(c.start) > c.Timeouts.Total/2
 	if s := &c.standings[a.index]; a.outage() && !s.blamed && !shortChanged {
 		s.blamed = true
-		endpoint.model(name).circuit.failed(a.ended.Sub(a.sent))
+		endpoint.model(name).circuit.failed(c.Tenant, a.response.Status != 0 || !a.watch.connecting(), a.ended.Sub(a.sent))
 	}
 }
 

@@ -4,7 +4,7 @@ import "time"
 
 // choose returns the target to try next, which may not be ready yet.
 func (c *call) choose(now time.Time) (int, bool) {
-	if i, ok := c.untried(func(t *Target) bool { return !t.LastResort && t.admits() }); ok {
+	if i, ok := c.untried(func(t *Target) bool { return !t.LastResort && c.admits(t) }); ok {
 		return i, true
 	}
 	if i, ok := c.soonestRetry(now, longWait, false); ok {
@@ -13,7 +13,7 @@ func (c *call) choose(now time.Time) (int, bool) {
 	// Another model would hide a bad key, and is too much for a busy moment.
 	failed := len(c.attempts) > 0
 	desperate := !c.keyRefused && (failed || !c.queueFull)
-	if i, ok := c.untried(func(t *Target) bool { return t.LastResort && desperate && t.admits() }); ok {
+	if i, ok := c.untried(func(t *Target) bool { return t.LastResort && desperate && c.admits(t) }); ok {
 		return i, true
 	}
 	if i, ok := c.soonestRetry(now, maxWait, desperate); ok {
@@ -24,7 +24,7 @@ func (c *call) choose(now time.Time) (int, bool) {
 	return c.untried(func(t *Target) bool { return failed && (desperate || !t.LastResort) })
 }
 
-func (t *Target) admits() bool { return t.Endpoint.admits(t.Model) }
+func (c *call) admits(t *Target) bool { return t.Endpoint.admits(t.Model, c.Tenant) }
 
 // untried returns the first target that has not been tried and that fits.
 func (c *call) untried(fits func(*Target) bool) (int, bool) {
@@ -54,7 +54,7 @@ func (c *call) soonestRetry(now time.Time, patience time.Duration, lastResorts b
 	}
 	for i, s := range c.standings {
 		t := &c.Targets[i]
-		if s.tries > 0 && !s.spent && s.readyAt.Before(limit) && (lastResorts || !t.LastResort) && t.Endpoint.Serves(t.Model) {
+		if s.tries > 0 && !s.spent && s.readyAt.Before(limit) && (lastResorts || !t.LastResort) && t.Endpoint.Serves(t.Model, c.Tenant) {
 			best, ok, limit = i, true, s.readyAt
 		}
 	}

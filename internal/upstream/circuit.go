@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 const (
 	tripAfter = 10          // failed calls in a row, not counting their retries
 	cooldown  = time.Second // how long a circuit stays open
+	// An open circuit shuts out only the tenants whose calls failed, until there are this many: one
+	// tenant's requests can provoke a 500 at will.
+	witnesses = 3
 
 	// After the cooldown every call may try a target that fails quickly, which
 	// costs little. One that fails slowly gets one probe in the time that a
@@ -26,6 +30,10 @@ type circuit struct {
 	breaker   *gobreaker.CircuitBreaker[struct{}]
 	probeGap  time.Duration
 	nextProbe time.Time
+
+	// Since the last success:
+	failing []uint64 // tenants
+	general bool     // it is down for all of them
 }
 
 var errCallFailed = errors.New("the call failed")
@@ -37,16 +45,19 @@ func (c *circuit) reset() {
 	})
 }
 
-func (c *circuit) open() bool {
+func (c *circuit) open(tenant uint64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.blocked(c.breaker.State())
+	return c.concerns(tenant) && c.blocked(c.breaker.State())
 }
 
 // admit is the opposite of open, but takes the turn to probe.
-func (c *circuit) admit() bool {
+func (c *circuit) admit(tenant uint64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !c.concerns(tenant) {
+		return true
+	}
 	state := c.breaker.State()
 	if c.blocked(state) {
 		return false
@@ -57,6 +68,10 @@ func (c *circuit) admit() bool {
 	return true
 }
 
+func (c *circuit) concerns(tenant uint64) bool {
+	return c.general || slices.Contains(c.failing, tenant)
+}
+
 func (c *circuit) blocked(state gobreaker.State) bool {
 	return state == gobreaker.StateOpen || state == gobreaker.StateHalfOpen && time.Now().Before(c.nextProbe)
 }
@@ -65,14 +80,20 @@ func (c *circuit) blocked(state gobreaker.State) bool {
 func (c *circuit) succeeded() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.failing, c.general = c.failing[:0], false
 	if c.record(nil) != nil {
 		c.reset()
 	}
 }
 
-func (c *circuit) failed(took time.Duration) {
+// failed takes note of a call that failed, having reached the upstream or not.
+func (c *circuit) failed(tenant uint64, reached bool, took time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !c.concerns(tenant) {
+		c.failing = append(c.failing, tenant)
+	}
+	c.general = c.general || !reached || len(c.failing) >= witnesses
 	_ = c.record(errCallFailed)
 	if c.probeGap = min(took, maxProbeGap); took < slowFailure {
 		c.probeGap, c.nextProbe = 0, time.Time{}

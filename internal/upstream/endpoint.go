@@ -58,10 +58,10 @@ func (e *Endpoint) Name() string { return e.name }
 // Load returns the number of calls running or queued.
 func (e *Endpoint) Load() int { return e.slots.load() }
 
-// Serves reports false while the circuit of one model is open.
-func (e *Endpoint) Serves(model string) bool {
+// Serves reports false while the circuit of one model is open to a tenant.
+func (e *Endpoint) Serves(model string, tenant uint64) bool {
 	m, known := e.models.Peek(modelKey(model))
-	return !known || !m.circuit.open()
+	return !known || !m.circuit.open(tenant)
 }
 
 // Times returns a model's typical recent times, not counting the queue.
@@ -75,9 +75,9 @@ func (e *Endpoint) Times(model string) (firstToken, total time.Duration) {
 }
 
 // admits reports whether a new call to a model should come here.
-func (e *Endpoint) admits(model string) bool {
+func (e *Endpoint) admits(model string, tenant uint64) bool {
 	m, known := e.models.Peek(modelKey(model))
-	return !known || m.circuit.admit()
+	return !known || m.circuit.admit(tenant)
 }
 
 // model returns a model's state, making it if need be.

@@ -34,20 +34,20 @@ func TestCircuitOpensAndRecovers(t *testing.T) {
 		outcome(t.Context(), p)
 	}
 	_, err := Call(t.Context(), p)
-	if failure := wantError(t, err, 503, "circuit_open"); failure.RetryAfter == 0 || s.Count() != tripAfter || s.Serves("m") {
-		t.Errorf("%+v after %d calls, serves %t", failure, s.Count(), s.Serves("m"))
+	if failure := wantError(t, err, 503, "circuit_open"); failure.RetryAfter == 0 || s.Count() != tripAfter || s.Serves("m", 0) {
+		t.Errorf("%+v after %d calls, serves %t", failure, s.Count(), s.Serves("m", 0))
 	}
 
 	sibling := s.target("sibling", false)
 	sibling.LastResort = true
 	both := p
 	both.Targets = []Target{p.Targets[0], sibling}
-	if res := mustCall(t, both); res.Status != 200 || len(res.Attempts) != 1 || !s.Serves("sibling") {
+	if res := mustCall(t, both); res.Status != 200 || len(res.Attempts) != 1 || !s.Serves("sibling", 0) {
 		t.Errorf("the other model gave %d after %+v", res.Status, res.Attempts)
 	}
 
 	status.Store(200)
-	eventually(t, "the circuit closes", func() bool { return s.Serves("m") })
+	eventually(t, "the circuit closes", func() bool { return s.Serves("m", 0) })
 	var burst sync.WaitGroup
 	for range 8 {
 		burst.Go(func() {
@@ -82,7 +82,7 @@ func TestHangingUpOpensNoCircuit(t *testing.T) {
 		outcome(ctx, p)
 		cancel()
 	}
-	if !s.Serves("m") {
+	if !s.Serves("m", 0) {
 		t.Error("the circuit opened")
 	}
 }

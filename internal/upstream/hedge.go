@@ -97,7 +97,7 @@ func (c *call) newHedge(first *attempt) *attempt {
 		return nil
 	}
 	free := func(t *Target) bool {
-		return !t.LastResort && t.Endpoint.Serves(t.Model) && t.Endpoint.slots.tryAcquire()
+		return !t.LastResort && t.Endpoint.Serves(t.Model, c.Tenant) && t.Endpoint.slots.tryAcquire()
 	}
 	i, ok := c.untried(free)
 	if !ok {

@@ -53,6 +53,17 @@ func (r *Response) Answer() (*wire.Answer, error) {
 	return nil, errors.New("the stream has not been read to its end")
 }
 
+// ID returns the id under which the provider may keep the answer, or "". A stream's is known from its start.
+func (r *Response) ID() string {
+	switch {
+	case r.stream != nil:
+		return r.stream.id
+	case r.answer != nil:
+		return r.answer.ID
+	}
+	return ""
+}
+
 // Generated returns the bytes of text received so far, from which to estimate
 // the cost of a call that reports no usage.
 func (r *Response) Generated() int {

@@ -46,7 +46,7 @@ func (a *attempt) remedy() remedy {
 			return tryElsewhere
 		}
 		return tryAgain
-	case status == http.StatusNotFound, status/100 == 3:
+	case status == http.StatusNotFound, status/100 == 3, wire.HeldElsewhere(r.Body):
 		return tryElsewhere
 	}
 	return giveUp

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,8 @@ import (
 const (
 	maxStream = 512 << 20 // bytes
 	maxHeld   = 1 << 16   // events before the first generated delta
+	// eventOverhead is what a kept event costs beside its bytes, so that tiny ones cannot take many times maxStream.
+	eventOverhead = 256
 
 	// Close waits this long, and reads this many events, after the terminator.
 	drainWait   = 50 * time.Millisecond
@@ -27,7 +30,8 @@ type stream struct {
 	assembler wire.Assembler
 
 	held   []wire.Event
-	begun  bool // a generated delta has come
+	id     string // of the response
+	begun  bool   // a generated delta has come
 	size   int
 	waited time.Duration // for the upstream, since the last generated delta
 
@@ -53,7 +57,8 @@ func (s *stream) hold() error {
 		if ok {
 			s.held = append(s.held, e)
 		}
-		if s.begun = e.Generated; s.begun {
+		s.id = cmp.Or(s.id, e.ID)
+		if s.begun = e.Generated; s.begun || e.Binding {
 			break
 		}
 		if hold := s.attempt.plan.Hold; hold > 0 && ok && s.end == nil && time.Since(s.attempt.sent) > hold {
@@ -118,7 +123,7 @@ func (s *stream) next() (wire.Event, error) {
 // read returns the next event, unless the stream ends without one to pass on.
 func (s *stream) read() (wire.Event, bool) {
 	e, err := s.events.Next()
-	s.size += len(e.Raw)
+	s.size += len(e.Raw) + eventOverhead
 	switch {
 	case errors.Is(err, io.EOF):
 		s.closedCleanly = true

@@ -31,6 +31,10 @@ type Plan struct {
 	// commits the call, so that the caller's own timeouts see them. Zero is until
 	// the first token.
 	Hold time.Duration
+	// MaxBody limits a plain reply, in bytes. Zero is wire.MaxSize.
+	MaxBody int64
+	// Tenant tells callers apart, so that errors which one provokes do not shut out the others.
+	Tenant uint64
 	// Priority orders a queue, higher first.
 	Priority int
 	// Deadline is the caller's, if any. No retry waits past it, but it cuts no

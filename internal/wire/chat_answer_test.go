@@ -43,7 +43,7 @@ func TestReadAnswer(t *testing.T) {
 		t.Fatal(err)
 	}
 	clear(body)
-	if a.Model != "m" || a.Usage != (Usage{10, 4, 2, 5, true}) || !a.ToolCalls || !a.Signed || a.CallID != "c1" || a.Text() != "你好 \"you\"\n" || a.Flaw(false) != "" {
+	if a.Model != "m" || a.Usage != (Usage{10, 4, 2, 0, 5, true}) || !a.ToolCalls || !a.Signed || a.CallID != "c1" || a.Text() != "你好 \"you\"\n" || a.Flaw(false) != "" {
 		t.Errorf("got %+v, text %q, flaw %q", a, a.Text(), a.Flaw(false))
 	}
 	wantSameJSON(t, Chat.AppendPlain(nil, a, `2"`), []byte(strings.Replace(richAnswer, "chatcmpl-1", `chatcmpl-2\"`, 1)))
@@ -71,10 +71,10 @@ func TestUsageSpellings(t *testing.T) {
 	for members, want := range map[string]Usage{
 		`"usage":null`: {},
 		`"usage":{"prompt_tokens":0,"completion_tokens":0}`:                                 {},
-		`"usage":{"prompt_tokens":9,"completion_tokens":2,"prompt_cache_hit_tokens":6}`:     {9, 6, 0, 2, true},
-		`"usage":{"prompt_tokens":9,"completion_tokens":2},"timings":{"cache_n":6}`:         {9, 6, 0, 2, true},
-		`"timings":{"cache_n":6,"prompt_n":3,"predicted_n":2}`:                              {9, 6, 0, 2, true},
-		`"usage":{"prompt_tokens":9,"completion_tokens":-2,"prompt_cache_hit_tokens":1e99}`: {9, 9, 0, 0, true},
+		`"usage":{"prompt_tokens":9,"completion_tokens":2,"prompt_cache_hit_tokens":6}`:     {9, 6, 0, 0, 2, true},
+		`"usage":{"prompt_tokens":9,"completion_tokens":2},"timings":{"cache_n":6}`:         {9, 6, 0, 0, 2, true},
+		`"timings":{"cache_n":6,"prompt_n":3,"predicted_n":2}`:                              {9, 6, 0, 0, 2, true},
+		`"usage":{"prompt_tokens":9,"completion_tokens":-2,"prompt_cache_hit_tokens":1e99}`: {9, 9, 0, 0, 0, true},
 	} {
 		if got := read(t, `{"choices":[{"message":{}}],`+members+`}`).Usage; got != want {
 			t.Errorf("%s: got %+v, want %+v", members, got, want)
@@ -148,7 +148,7 @@ func TestBodies(t *testing.T) {
 		`{"data":[{"id":"m"}],"x":1}`: `{"data":[` + auto + `,{"id":"m"}],"x":1}`,
 		`{"data":[{"id":"auto"}]}`:    `{"data":[{"id":"auto"}]}`,
 	} {
-		if got := AddModels([]byte(list), []string{"auto"}); string(got) != want {
+		if got := AddModels([]byte(list), []string{"auto"}, false); string(got) != want {
 			t.Errorf("AddModels(%s) = %s", list, got)
 		}
 	}

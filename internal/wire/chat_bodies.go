@@ -70,12 +70,16 @@ func (c chat) AppendErrorEvent(dst []byte, status int, code, message string) []b
 
 // AddModels returns a /v1/models body with the names that it lacks put first.
 // If list is nil, or no such body, the result holds the names alone.
-func AddModels(list []byte, names []string) []byte {
+func AddModels(list []byte, names []string, anthropic bool) []byte {
 	d, _ := open(list)
 	defer d.close()
+	none, entry := `{"object":"list","data":[]}`, `{"id":%s,"object":"model","created":0,"owned_by":"sooner"},`
+	if anthropic {
+		none, entry = `{"data":[],"has_more":false}`, `{"id":%[1]s,"type":"model","display_name":%[1]s,"created_at":"1970-01-01T00:00:00Z"},`
+	}
 	models := d.root().get("data")
 	if models.kind() != '[' {
-		return AddModels([]byte(`{"object":"list","data":[]}`), names)
+		return AddModels([]byte(none), names, anthropic)
 	}
 	var listed []string
 	for _, model := range models.elements() {
@@ -85,7 +89,7 @@ func AddModels(list []byte, names []string) []byte {
 	s.cut(models.inside())
 	for _, name := range names {
 		if !slices.Contains(listed, name) {
-			s.out = fmt.Appendf(s.out, `{"id":%s,"object":"model","created":0,"owned_by":"sooner"},`, quote(name))
+			s.out = fmt.Appendf(s.out, entry, quote(name))
 			listed = append(listed, name)
 		}
 	}

@@ -53,7 +53,7 @@ func (r *Request) placeAfter(turns int) value {
 		place = part
 	}
 	// The providers refuse a marker on these.
-	if place.isEmpty() || isText(place) && place.get("text").isEmpty() || sealOf(place).exists() || place.get("defer_loading").isTrue() {
+	if place.isEmpty() || isTextPart(place) && place.get("text").isEmpty() || sealOf(place).exists() || place.get("defer_loading").isTrue() {
 		return value{}
 	}
 	return place

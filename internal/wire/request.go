@@ -202,7 +202,7 @@ func linksOut(part value) bool {
 	return false
 }
 
-func isText(part value) bool {
+func isTextPart(part value) bool {
 	kind := part.get("type")
 	return kind.is("text") || kind.is("input_text")
 }
@@ -210,7 +210,7 @@ func isText(part value) bool {
 // soleText returns the string in content that is one non-empty text alone.
 func soleText(content value) value {
 	text := content
-	if part := content.first(); isText(part) && content.endsWith(part) {
+	if part := content.first(); isTextPart(part) && content.endsWith(part) {
 		text = part.get("text")
 	}
 	if len(text.text()) == 0 {

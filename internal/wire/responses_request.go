@@ -244,7 +244,7 @@ func renamable(item value) bool {
 }
 
 func (r *Request) inspectInputPart(part value) (nested value) {
-	if kind := part.get("type"); !isText(part) && !kind.is("output_text") && !kind.is("refusal") {
+	if kind := part.get("type"); !isTextPart(part) && !kind.is("output_text") && !kind.is("refusal") {
 		r.noteMedia(part)
 	}
 	return value{}

@@ -3,7 +3,6 @@
 package wire
 
 import (
-	"strings"
 	"sync"
 )
 
@@ -52,25 +51,6 @@ var (
 	Chat      Dialect = chat{}      // OpenAI's Chat Completions
 	Responses Dialect = responses{} // OpenAI's Responses
 	Messages  Dialect = messages{}  // Anthropic's Messages
-)
-
-// ForPath returns the dialect spoken at a URL path, or nil.
-func ForPath(path string) Dialect {
-	switch {
-	case strings.HasSuffix(path, chatPath):
-		return Chat
-	case strings.HasSuffix(path, responsesPath):
-		return Responses
-	case path == messagesPath, strings.HasSuffix(path, "/v1"+messagesPath): // OpenAI's threads have messages too
-		return Messages
-	}
-	return nil
-}
-
-const (
-	chatPath      = "/chat/completions"
-	responsesPath = "/responses"
-	messagesPath  = "/messages"
 )
 
 // Request is what the cache and the router need to know of a request.
