@@ -105,15 +105,15 @@ func TestSlowFailuresAreProbedSingly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &NewEndpoint("e", Limits{}).model("m").circuit
 		for range tripAfter {
-			c.failed(time.Minute)
+			c.failed(0, true, time.Minute)
 		}
 		for _, wait := range []time.Duration{cooldown, maxProbeGap} {
 			time.Sleep(wait + 1)
-			if first, second := c.admit(), c.admit(); !first || second {
+			if first, second := c.admit(0), c.admit(0); !first || second {
 				t.Errorf("after %v, admitted %t and then %t", wait, first, second)
 			}
 		}
-		if c.succeeded(); !c.admit() || c.open() {
+		if c.succeeded(); !c.admit(0) || c.open(0) {
 			t.Error("a success left the circuit open")
 		}
 	})

@@ -46,7 +46,7 @@ func (r *Request) readChat(params []member) (err error) {
 		return err
 	}
 	r.bypassIf(searches(r.Model), "search model")
-	return cmp.Or(r.encodeParams(params, nil), r.readTurns(messages))
+	return cmp.Or(r.encodeParams(params), r.readTurns(messages))
 }
 
 func (r *Request) readTurns(messages value) error {

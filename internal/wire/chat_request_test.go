@@ -60,7 +60,7 @@ func TestParse(t *testing.T) {
 			{Role: "user", Text: []byte("中\n😀")},
 		},
 	}
-	if diff := cmp.Diff(want, r, cmpopts.IgnoreUnexported(Request{}), cmpopts.IgnoreFields(Request{}, "Body", "Params"), cmpopts.IgnoreFields(Turn{}, "Canonical")); diff != "" {
+	if diff := cmp.Diff(want, r, cmpopts.IgnoreUnexported(Request{}, Turn{}), cmpopts.IgnoreFields(Request{}, "Body", "Params"), cmpopts.IgnoreFields(Turn{}, "Canonical")); diff != "" {
 		t.Error(diff)
 	}
 

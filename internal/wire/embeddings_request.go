@@ -75,7 +75,9 @@ func (b *Batch) read() error {
 			params[i].treatment = keyed
 		}
 	}
-	b.encodeParams(params)
+	if err := b.encodeParams(params); err != nil {
+		return err
+	}
 
 	input := root.get("input")
 	if input.kind() != '[' || !isText(input.first()) && input.first().kind() != '[' {

@@ -22,7 +22,8 @@ func (messages) NewRequest(model, system, user string) []byte {
 }
 
 var messagesGrammar = &grammar{
-	name: "messages", params: messagesFields, parts: blockFields, read: (*Request).readMessages, inspect: (*Request).inspectBlock,
+	name: "messages", params: messagesFields, parts: blockFields, tools: anthropicToolFields,
+	read: (*Request).readMessages, inspect: (*Request).inspectBlock,
 	prompt: []string{"system", "messages"}, newCap: oldCapField, oldCap: oldCapField, marker: cacheControl, textPart: "text",
 }
 
@@ -94,7 +95,7 @@ func (r *Request) readMessages(params []member) error {
 	if root.get("messages").isEmpty() {
 		return errors.New("no messages")
 	}
-	if err := cmp.Or(r.encodeParams(params, anthropicToolFields), r.readSystem(root.get("system"))); err != nil {
+	if err := cmp.Or(r.encodeParams(params), r.readSystem(root.get("system"))); err != nil {
 		return err
 	}
 	list := root.get("messages")

@@ -12,6 +12,7 @@ import (
 type grammar struct {
 	name          string
 	params, parts fields
+	tools         fields // nil if they hold no bookkeeping, and are keyed as they stand
 	// read takes in the parameters that are the dialect's own, and encodes the request.
 	read func(r *Request, params []member) error
 	// inspect takes note of a content part, and returns the list of parts inside it, if any.
@@ -115,16 +116,16 @@ func (r *Request) since(start int) []byte {
 	return slices.Clip(r.buf[start:])
 }
 
-// encodeParams sets Params, Tools and EndUser. Tools that can hold bookkeeping have their known fields given.
-func (r *Request) encodeParams(params []member, toolFields fields) (err error) {
+// encodeParams sets Params, Tools and EndUser.
+func (r *Request) encodeParams(params []member) (err error) {
 	encode := func(t treatment) []byte {
 		start := len(r.buf)
 		for _, m := range params {
 			if m.treatment != t || t != keyed && m.value.isNull() {
 				continue
 			}
-			if r.buf = append(r.buf, m.key.canonical()...); t == toolDefinition && toolFields != nil {
-				err = r.encodeParts(m.value, toolFields, value{})
+			if r.buf = append(r.buf, m.key.canonical()...); t == toolDefinition && r.grammar.tools != nil {
+				err = r.encodeParts(m.value, r.grammar.tools, value{})
 			} else {
 				r.buf = append(r.buf, m.value.canonical()...)
 			}

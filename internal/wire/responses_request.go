@@ -99,7 +99,7 @@ func (r *Request) readResponses(params []member) error {
 	r.noteTools(root.get("tools"))
 	r.bypassIf(root.get("prompt_cache_options").get("prewarm").isTrue() || root.get("generate").kind() == 'f', "it warms the provider's cache")
 	r.bypassIf(searches(r.Model), "search model")
-	if err := r.encodeParams(params, nil); err != nil {
+	if err := r.encodeParams(params); err != nil {
 		return err
 	}
 
