@@ -82,7 +82,7 @@ func (c *Cache[V]) Health() error { return c.embedder.guard.health() }
 // deadline of 20 times the embedder's usual time, between 1 and 10 seconds,
 // whatever the embedder does. While that keeps failing, most calls fail at once.
 func (c *Cache[V]) Embed(ctx context.Context, text string) (*Question, error) {
-	return c.embedder.embed(ctx, text)
+	return c.embedder.embed(ctx, text, newLookup)
 }
 
 // Len returns the number of entries.

@@ -83,7 +83,7 @@ func newEmbedder(ctx context.Context, inner Embedder) (*embedder, error) {
 		// One processor is left for the requests that need no embedding.
 		slots = max(1, runtime.GOMAXPROCS(0)-1)
 	}
-	e.origin, e.guard = originOf(e.name, e.dim), newGuard(slots, usual)
+	e.origin, e.guard = originOf(e.name, e.dim), newGuard(newQueue(slots, usual, builtIn), usual)
 	return e, nil
 }
 
@@ -118,7 +118,7 @@ func (e *embedder) selfCheck(ctx context.Context) (time.Duration, error) {
 	return times[1:][len(probes)/2], nil
 }
 
-func (e *embedder) embed(ctx context.Context, text string) (*Question, error) {
+func (e *embedder) embed(ctx context.Context, text string, p priority) (*Question, error) {
 	if e.memo != nil && e.memo.texts[text] != nil {
 		known := e.memo.texts[text]
 		meter(ctx, known.took)
@@ -128,7 +128,7 @@ func (e *embedder) embed(ctx context.Context, text string) (*Question, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.guard.run(ctx, work)
+	return e.guard.run(ctx, p, work)
 }
 
 // prepare checks that the text can be read whole, before it takes up a slot.

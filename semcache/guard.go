@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,16 +13,7 @@ import (
 	"github.com/sony/gobreaker/v2"
 )
 
-// ErrBusy means that the embedder has more work than it can start soon. Treat
-// it as a miss.
-var ErrBusy = errors.New("the embedder is busy")
-
 const (
-	// queuePerSlot calls may wait for each slot, for about as long as that many
-	// take. Further calls are shed at once.
-	queuePerSlot     = 8
-	minWait, maxWait = 25 * time.Millisecond, 100 * time.Millisecond
-
 	// A call may take deadlineFactor times the usual, which leaves room for the
 	// longest text. The floor allows for a machine that is briefly starved.
 	deadlineFactor           = 20
@@ -36,19 +28,16 @@ const (
 // guard keeps an embedder that is overloaded, slow or broken from holding up
 // its callers.
 type guard struct {
-	slots    chan struct{} // a token for each call that is running
-	waiting  atomic.Int32
-	wait     time.Duration
+	queue    *queue
 	deadline time.Duration
 	breaker  *gobreaker.TwoStepCircuitBreaker[struct{}]
 	failure  atomic.Pointer[error] // how the last call ended
 }
 
 // newGuard guards an embedder whose calls usually take the given time.
-func newGuard(slots int, usual time.Duration) *guard {
+func newGuard(q *queue, usual time.Duration) *guard {
 	g := &guard{
-		slots:    make(chan struct{}, slots),
-		wait:     min(max(queuePerSlot*usual, minWait), maxWait),
+		queue:    q,
 		deadline: min(max(deadlineFactor*usual, minDeadline), maxDeadline),
 		breaker: gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
 			Timeout:     rest,
@@ -71,7 +60,7 @@ func (g *guard) health() error { return *g.failure.Load() }
 // deadline passes. Work that is left behind keeps its slot until it returns, so
 // a hanging embedder strands a bounded number of goroutines. It is also judged
 // by the deadline alone, so impatient callers neither hide a hang nor fake one.
-func (g *guard) run(ctx context.Context, work job) (*Question, error) {
+func (g *guard) run(ctx context.Context, p priority, work job) (*Question, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -79,7 +68,7 @@ func (g *guard) run(ctx context.Context, work job) (*Question, error) {
 	if err != nil {
 		return nil, cmp.Or(g.health(), ErrBusy)
 	}
-	if err := g.acquire(ctx); err != nil {
+	if err := g.queue.enter(ctx, p); err != nil {
 		// If the embedder is failing, the slots are held by calls that hang.
 		report(cmp.Or(g.health(), ErrBusy))
 		return nil, err
@@ -87,7 +76,10 @@ func (g *guard) run(ctx context.Context, work job) (*Question, error) {
 
 	ended := make(chan outcome, 1)
 	start(context.WithoutCancel(ctx), g.deadline, func(ctx context.Context) (*Question, error) {
-		defer func() { <-g.slots }()
+		// Requests that came at the same time go first. On one processor they would otherwise run
+		// in turn, each finding the slot free, and none would be shed.
+		runtime.Gosched()
+		defer g.queue.leave(time.Now())
 		return work(ctx)
 	}, func(o outcome) {
 		if !blameless(o.err) {
@@ -101,26 +93,6 @@ func (g *guard) run(ctx context.Context, work job) (*Question, error) {
 		return o.question, o.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	}
-}
-
-func (g *guard) acquire(ctx context.Context) error {
-	select {
-	case g.slots <- struct{}{}:
-		return nil
-	default:
-	}
-	defer g.waiting.Add(-1)
-	if int(g.waiting.Add(1)) > queuePerSlot*cap(g.slots) {
-		return ErrBusy
-	}
-	select {
-	case g.slots <- struct{}{}:
-		return nil
-	case <-time.After(g.wait):
-		return ErrBusy
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

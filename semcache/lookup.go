@@ -193,7 +193,7 @@ func (v *verification) encoding(ctx context.Context, s *stored) (*encoder.Encodi
 		return nil, errors.New("too many candidates to encode")
 	}
 	v.reencoded++
-	q, err := v.embedder.embed(ctx, s.text)
+	q, err := v.embedder.embed(ctx, s.text, begunLookup)
 	if err != nil {
 		return nil, err
 	}

@@ -120,7 +120,7 @@ func (m *Memo) spill(r *remembered, size *atomic.Int64) error {
 
 // Embed returns a text's vector, which the caller must not change.
 func (m *Memo) Embed(ctx context.Context, text string) ([]float32, error) {
-	q, err := m.checked.embed(ctx, text)
+	q, err := m.checked.embed(ctx, text, newLookup)
 	if err != nil {
 		return nil, err
 	}
