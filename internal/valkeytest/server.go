@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -37,7 +38,7 @@ func Start(tb testing.TB, args ...string) *Server {
 	}
 	port := FreePort(tb)
 	s := &Server{Addr: "127.0.0.1:" + port, tb: tb, dir: tb.TempDir()}
-	s.args = append([]string{program, "--bind", "127.0.0.1", "--port", port, "--save", "", "--logfile", "log"}, args...)
+	s.args = slices.Concat([]string{program}, args, []string{"--bind", "127.0.0.1", "--port", port, "--save", "", "--logfile", "log"})
 	tb.Cleanup(s.Kill)
 	s.Restart()
 	return s

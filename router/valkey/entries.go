@@ -28,7 +28,7 @@ func (c *conn) leaseKey(key prefix.Key) string {
 func (c *conn) newsKey() string { return c.prefix + ":news" }
 
 // newsLength is about how many announcements a node can miss and not have to read every entry again.
-var newsLength = 100_000
+const newsLength = 100_000
 
 func idText(id uint64) string { return string(binary.BigEndian.AppendUint64(nil, id)) }
 

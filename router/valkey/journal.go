@@ -17,10 +17,9 @@ const (
 	format = "1"
 	// journalPage bounds how long one script keeps the server to itself.
 	journalPage = 1000
+	// journalCapacity is how many invalidations, of different targets, and pieces of feedback are kept.
+	journalCapacity = 200_000
 )
-
-// journalCapacity is how many invalidations, of different targets, and pieces of feedback are kept.
-var journalCapacity uint64 = 200_000
 
 var (
 	//go:embed sync.lua
@@ -36,7 +35,7 @@ func (c *conn) Sync(ctx context.Context, from fleet.Position, add fleet.Addition
 		durable = "1"
 	}
 	args := []string{
-		format, durable, decimal(journalPage), decimal(journalCapacity),
+		format, durable, decimal(journalPage), decimal(c.capacity),
 		decimal(from.Generation), decimal(from.Epoch), decimal(from.Marks), decimal(from.Notes),
 		decimal(rand.Uint64() | 1), from.Salt, strconv.Itoa(len(add.Targets)),
 	}

@@ -14,7 +14,11 @@ end
 local generation, born, epoch, floor = h[2], tonumber(h[4]) or 0, tonumber(h[5]) or 0, tonumber(h[6]) or 0
 local salt, server = h[7] or fresh_salt, h[3] or ''
 if not durable then
-  server = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
+  local info = redis.pcall('INFO', 'server')
+  server = type(info) == 'string' and string.match(info, 'run_id:(%x+)')
+  if not server then
+    return redis.error_reply('ERR INFO gives no run_id, by which to notice a restart: allow INFO, or see durable in the manual')
+  end
 end
 
 -- Epochs follow the clock, in microseconds, so that they keep rising when the store has lost count.

@@ -51,9 +51,10 @@ func Open(address string) (router.SharedStore, error) {
 }
 
 type store struct {
-	options valkey.ClientOption
-	prefix  string
-	durable bool
+	options  valkey.ClientOption
+	prefix   string
+	durable  bool
+	capacity uint64 // of each journal
 }
 
 var goodPrefix = regexp.MustCompile(`^[\w.:-]{1,100}$`)
@@ -74,7 +75,7 @@ func parse(address string) (*store, error) {
 			return nil, fmt.Errorf("the URL has no parameter %q: there are %s", name, strings.Join(parameters, ", "))
 		}
 	}
-	s := &store{prefix: cmp.Or(query.Get("prefix"), "sooner")}
+	s := &store{prefix: cmp.Or(query.Get("prefix"), "sooner"), capacity: journalCapacity}
 	if !goodPrefix.MatchString(s.prefix) {
 		return nil, errors.New("prefix takes up to 100 letters, digits and the signs _ . : -")
 	}
@@ -85,6 +86,9 @@ func parse(address string) (*store, error) {
 		return nil, err
 	}
 	o := &s.options
+	if o.TLSConfig == nil && slices.ContainsFunc([]string{"ca", "cert", "key", "skip_verify"}, query.Has) {
+		return nil, errors.New("ca, cert, key and skip_verify need TLS: use the scheme valkeys or rediss")
+	}
 	if _, given := u.User.Password(); !given { // as valkey-cli reads it
 		o.Username, o.Password = "", o.Username
 	}
@@ -97,9 +101,6 @@ func parse(address string) (*store, error) {
 }
 
 func addCertificates(config *tls.Config, ca, cert, key string) error {
-	if config == nil && ca+cert+key != "" {
-		return errors.New("ca, cert and key need TLS: use the scheme valkeys or rediss")
-	}
 	if ca != "" {
 		pem, err := os.ReadFile(ca)
 		if err != nil {
