@@ -301,7 +301,7 @@ func TestShortCutGivesTheSameTurn(t *testing.T) {
 			if err := errors.Join(short.doc.parse([]byte(message)), long.doc.parse([]byte(message)), long.readTurn(&b, long.doc.root(), last)); err != nil {
 				t.Fatal(err)
 			}
-			if !short.readSimpleTurn(&a, short.doc.root(), last) || !cmp.Equal(a, b) || !bytes.Equal(short.Question, long.Question) {
+			if !short.readSimpleTurn(&a, short.doc.root(), last) || !cmp.Equal(a, b, cmp.AllowUnexported(Turn{})) || !bytes.Equal(short.Question, long.Question) {
 				t.Errorf("%s: got %+v, want %+v", message, a, b)
 			}
 		}
