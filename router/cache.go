@@ -57,13 +57,15 @@ func (c *cache) get(key prefix.Key) *entry {
 }
 
 func (c *cache) valid(e *entry, need invalidate.Need, now time.Time) bool {
-	return e != nil && c.current() && c.ledger.Valid(&e.stamp, need, now) && !e.gone.Load()
+	return e != nil && c.current() && c.meets(e, need, now)
+}
+
+func (c *cache) meets(e *entry, need invalidate.Need, now time.Time) bool {
+	return c.ledger.Valid(&e.stamp, need, now) && c.scopeHolds(e, need, now) && !e.gone.Load()
 }
 
 // alive reports whether an entry could still serve some request.
-func (c *cache) alive(e *entry) bool {
-	return c.ledger.Valid(&e.stamp, invalidate.Need{Grace: e.grace}, c.now()) && !e.gone.Load()
-}
+func (c *cache) alive(e *entry) bool { return c.meets(e, invalidate.Need{Grace: e.grace}, c.now()) }
 
 // put stores a fresh answer, and reports whether it did. The question may be nil.
 func (c *cache) put(e *entry, q *semcache.Question) bool {
