@@ -68,6 +68,7 @@ func (r *Router) embeddings(x *exchange, req *http.Request) (rep *reply, onward 
 // identify gives each input a key within the scope of the caller, the model and the parameters.
 func (b *batch) identify() {
 	b.req, b.route, b.d.Model = b.asked.Request, b.set.unlisted, b.asked.Model
+	b.d.Passed, b.d.Inputs = false, len(b.asked.Inputs)
 	b.hashRequest()
 	b.prepare()
 	b.inputs = make([]input, len(b.asked.Inputs))
@@ -202,10 +203,10 @@ func (b *batch) merge(answer *wire.Embeddings, sent []int, upstream http.Header)
 	}
 	savings, estimated := b.savings(sent)
 	spared, hits := len(b.inputs)-len(sent), b.hits()
-	if spared == 0 {
+	d := &b.d
+	if d.InputHits = spared; spared == 0 {
 		tokens = 0
 	}
-	d := &b.d
 	savings.CostSaved = savings.CostSaved.Plus(d.CostSaved) // lost calls count against it
 	d.Savings, d.Estimated, d.PromptTokens = savings, d.Estimated || estimated, cmp.Or(tokens, d.Tokens.Input)
 	b.note(fmt.Sprintf("%d of %d inputs hit", hits, len(b.inputs)))

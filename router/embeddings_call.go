@@ -12,6 +12,9 @@ import (
 	"github.com/sooner-llm/sooner/internal/wire"
 )
 
+// maxEmbeddings limits an answer. OpenAI's largest, 2,048 vectors of 3,072 floats, is about a quarter of it.
+const maxEmbeddings = 512 << 20
+
 // fetch sends for the inputs at some positions. A refusal or a faulty answer would speak of
 // positions in that part, so the whole batch is then sent, and the caller gets the answer to that.
 func (b *batch) fetch(positions []int) *reply {
@@ -58,6 +61,7 @@ func (b *batch) dial(positions []int) (*upstream.Response, error) {
 	at, body := &place{target: target{model: b.asked.Model, provider: b.home}, replica: b.home.replicas[0]}, b.masked.Only(positions)
 	plan := upstream.Plan{
 		Transport: b.router.transport, Dialect: wire.Opaque, Timeouts: upstream.Timeouts(b.route.Timeouts), Retries: *b.set.Retries,
+		Tenant: b.tenant(), MaxBody: maxEmbeddings,
 		Targets: []upstream.Target{{
 			Endpoint: at.replica.Endpoint, Model: at.model,
 			Request: func(ctx context.Context) (*http.Request, error) { return b.newRequest(ctx, at, body) },

@@ -269,6 +269,40 @@ func TestVectorsAndPrivacy(t *testing.T) {
 	g.wantCalls(4)
 }
 
+func TestEmbeddingsAreAccountedApart(t *testing.T) {
+	g := newRig(t, router.Config{})
+	g.want("direct", chat("hi", object{"model": "gpt-6-sol"}))
+	before := g.Stats()
+	billed, _ := g.up.Billed()
+	g.up.always(sim.Reply{FirstToken: 20 * time.Millisecond})
+	words := "a a-rather-longer-input " + strings.Repeat("长", 40)
+	miss := g.wantSent(words, batchOf(words))
+	whole, _ := g.up.Billed()
+	whole -= billed
+	hit := g.wantSent("", batchOf(words))
+	wantIn(t, miss.raw, fmt.Sprintf(`"prompt_tokens":%d,`, whole))
+	wantIn(t, hit.raw, fmt.Sprintf(`"prompt_tokens":%d,`, whole))
+	wantIn(t, hit.reason, "3 of 3 inputs hit", "an estimate")
+	paid, saved := g.decision(miss), g.decision(hit)
+	if paid.Estimated || paid.Tokens.Input != whole || paid.Cost.USD == 0 || paid.LatencySaved > 0 || !saved.Estimated || saved.Tokens.Input != 0 ||
+		saved.TokensSaved != paid.Tokens || saved.CostSaved != paid.Cost || saved.LatencySaved+saved.Total < 19*time.Millisecond || saved.LatencySaved > paid.Total {
+		t.Errorf("paid %+v\nsaved %+v", paid, saved)
+	}
+	g.embed(`{"model":"` + embeddingModel + `","input":[[1,2,3],[4]]}`)
+	part := g.embed(`{"model":"` + embeddingModel + `","input":[[5,6],[1,2,3]]}`)
+	wantIn(t, part.raw, `"prompt_tokens":5,`)
+	if d := g.decision(part); d.Estimated || d.Tokens.Input != 2 || d.TokensSaved.Input != 3 || d.LatencySaved > 0 {
+		t.Errorf("a partial hit on tokens: %+v", d)
+	}
+
+	s := g.Stats()
+	billed, _ = g.up.Billed()
+	if s.Requests != before.Requests || s.HitRate != 0 || s.FirstTokenSaved != before.FirstTokenSaved || s.Passed != 0 ||
+		s.Inputs != 10 || s.InputHits != 4 || s.Tokens.Input != billed || s.TokensSaved.Input != whole+3 {
+		t.Errorf("%+v", s.Totals)
+	}
+}
+
 func TestShadowModeSendsTheWholeBatch(t *testing.T) {
 	g := newRig(t, router.Config{Shadow: true})
 	first := g.wantSent("a a", batchOf("a a"))
