@@ -27,6 +27,9 @@ const (
 	needsTools = "What is the weather in Oslo and in Taipei?"
 	getsCut    = "Describe the history of the bicycle."
 	getsHeld   = "Describe the history of the kite."
+
+	reasoning = "Two cities need two calls."
+	degrees   = " degrees" // in a tool's result, which ends the loop
 )
 
 var (
@@ -59,9 +62,12 @@ func (p *provider) reply(call sim.Call) sim.Reply {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.calls = append(p.calls, call)
+	if strings.Contains(string(call.Body), degrees) {
+		return sim.Reply{}
+	}
 	switch call.Question {
 	case needsTools:
-		return sim.Reply{ToolCalls: toolCalls}
+		return sim.Reply{Reasoning: reasoning, ToolCalls: toolCalls}
 	case getsCut:
 		return sim.Reply{Cut: true}
 	case getsHeld:
@@ -76,15 +82,21 @@ func (p *provider) count() int {
 	return len(p.calls)
 }
 
-// lastKey returns the key that the latest call carried.
-func (p *provider) lastKey(t *testing.T) string {
+func (p *provider) last(t *testing.T) sim.Call {
 	t.Helper()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.calls) == 0 {
 		t.Fatal("the provider was not called")
 	}
-	return strings.TrimPrefix(p.calls[len(p.calls)-1].Header.Get("Authorization"), "Bearer ")
+	return p.calls[len(p.calls)-1]
+}
+
+// lastKey returns the key that the latest call carried.
+func (p *provider) lastKey(t *testing.T) string {
+	t.Helper()
+	header := p.last(t).Header
+	return header.Get("X-Api-Key") + strings.TrimPrefix(header.Get("Authorization"), "Bearer ")
 }
 
 // saw reports whether any call held a text, in a header or in its body.

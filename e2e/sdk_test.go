@@ -22,26 +22,52 @@ import (
 
 func TestSDKs(t *testing.T) {
 	t.Parallel()
-	for name, open := range map[string]func(*user) sdk{
-		"python":    func(u *user) sdk { return scripted(u, python(u.t), "client.py") },
-		"node":      func(u *user) sdk { return scripted(u, node(u.t), "client.mjs") },
-		"openai-go": func(*user) sdk { return officialGo },
-		"go-openai": func(*user) sdk { return goOpenAI },
-	} {
-		t.Run(name, func(t *testing.T) {
-			u := newUser(t).withModel()
-			ask, s := open(u), u.serve(routed, onTCP)
-			for transport, w := range map[string]way{"socket": s.way, "tcp": s.tcp} {
-				for form, stream := range map[string]bool{"plain": false, "streamed": true} {
-					t.Run(transport+"/"+form, func(t *testing.T) {
-						// A key of its own gives each run an empty cache.
-						tour(t, ask, u.provider, call{w.client, w.url + "/v1", w.socket, transport + form, stream, request{}})
-					})
-				}
-			}
+	t.Run("python", func(t *testing.T) {
+		u := newUser(t).withModel()
+		script, s := u.script(python(t), testdata("client.py")), u.serve(routed, onTCP)
+		tourChat(t, through[call](script), u.provider, s)
+		tourAPIs(t, through[errand](script), u.provider, errand{URL: s.tcp.url}, "responses", "messages", "embeddings")
+		t.Run("langchain", func(t *testing.T) {
+			tourAPIs(t, through[errand](script), u.provider, errand{URL: s.tcp.url, LangChain: true}, "chat", "responses", "messages", "embeddings")
 		})
+	})
+	t.Run("node", func(t *testing.T) {
+		u := newUser(t).withModel()
+		script, s := u.script(node(t), testdata("client.mjs")), u.serve(routed, onTCP)
+		tourChat(t, through[call](script), u.provider, s)
+		tourAPIs(t, through[errand](script), u.provider, errand{URL: s.tcp.url}, "responses", "messages", "embeddings")
+	})
+	t.Run("openai-go", func(t *testing.T) {
+		u := newUser(t).withModel()
+		s := u.serve(routed, onTCP)
+		tourChat(t, officialGo, u.provider, s)
+		tourAPIs(t, officialGoErrand, u.provider, errand{URL: s.tcp.url}, "responses", "embeddings")
+	})
+	t.Run("go-openai", func(t *testing.T) {
+		u := newUser(t).withModel()
+		tourChat(t, goOpenAI, u.provider, u.serve(routed, onTCP))
+	})
+	t.Run("anthropic-go", func(t *testing.T) {
+		u := newUser(t)
+		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", u.path("client"))
+		build.Dir, build.Env = testdata("anthropic"), append(os.Environ(), "CGO_ENABLED=0")
+		succeed(t, build)
+		tourAPIs(t, through[errand](u.script(u.path("client"))), u.provider, errand{URL: u.serve(onTCP).tcp.url}, "messages")
+	})
+}
+
+func tourChat(t *testing.T, ask sdk, p *provider, s *server) {
+	for transport, w := range map[string]way{"socket": s.way, "tcp": s.tcp} {
+		for form, stream := range forms {
+			t.Run(transport+"/"+form, func(t *testing.T) {
+				// A key of its own gives each run an empty cache.
+				tour(t, ask, p, call{w.client, w.url + "/v1", w.socket, transport + form, stream, request{}})
+			})
+		}
 	}
 }
+
+var forms = map[string]bool{"plain": false, "streamed": true}
 
 // tour takes an SDK through every outcome.
 func tour(t *testing.T, ask sdk, p *provider, c call) {
@@ -100,8 +126,12 @@ type request struct {
 	Tools    json.RawMessage     `json:"tools,omitempty"`
 }
 
-// A result's Tools holds each call's id, name and arguments, run together.
-type result struct{ Decision, Model, Text, Tools, Error string }
+type result struct {
+	Decision, Model, Text, Error string
+	Tools                        string // what it read of each tool call, run together
+	Refusal                      string // the status, type and message that the SDK read from an error
+	Vectors                      [][]float32
+}
 
 func (c call) asking(model, question string) call {
 	c.Request = request{Model: model, Messages: []map[string]string{{"role": "user", "content": question}}}
@@ -195,9 +225,14 @@ func goOpenAI(ctx context.Context, c call) (r result) {
 	}
 }
 
-// scripted keeps one interpreter for all calls, since importing an SDK takes longer than all of them.
-func scripted(u *user, interpreter, script string) sdk {
-	cmd := u.command(interpreter, testdata(script))
+// A script is one process for all calls, since importing an SDK takes longer than all of them.
+type script struct {
+	calls   *json.Encoder
+	results *json.Decoder
+}
+
+func (u *user) script(program string, args ...string) script {
+	cmd := u.command(program, args...)
 	cmd.Stderr = os.Stderr
 	in, err := cmd.StdinPipe()
 	check(u.t, err)
@@ -205,9 +240,12 @@ func scripted(u *user, interpreter, script string) sdk {
 	check(u.t, err)
 	check(u.t, cmd.Start())
 	u.t.Cleanup(func() { _ = cmd.Wait() }) // killed by then
-	calls, results := json.NewEncoder(in), json.NewDecoder(out)
-	return func(_ context.Context, c call) (r result) {
-		err := errors.Join(calls.Encode(c), results.Decode(&r))
+	return script{json.NewEncoder(in), json.NewDecoder(out)}
+}
+
+func through[Call any](s script) func(context.Context, Call) result {
+	return func(_ context.Context, c Call) (r result) {
+		err := errors.Join(s.calls.Encode(c), s.results.Decode(&r))
 		return r.failing(err)
 	}
 }
@@ -216,16 +254,16 @@ func testdata(name string) string { return filepath.Join(testenv.Root(), "e2e", 
 
 func python(t *testing.T) string {
 	t.Helper()
-	if found, _ := filepath.Glob(testdata(".venv/lib/*/site-packages/openai")); found == nil {
-		testenv.Missing(t, "the Python SDK is not installed: run e2e/setup.sh")
+	if found, _ := filepath.Glob(testdata(".venv/lib/*/site-packages/langchain_anthropic")); found == nil {
+		testenv.Missing(t, "the Python SDKs are not installed: run e2e/setup.sh")
 	}
 	return testdata(".venv/bin/python")
 }
 
 func node(t *testing.T) string {
 	t.Helper()
-	if _, err := os.Stat(testdata("node_modules/openai")); err != nil {
-		testenv.Missing(t, "the Node SDK is not installed: run e2e/setup.sh")
+	if _, err := os.Stat(testdata("node_modules/@anthropic-ai/sdk")); err != nil {
+		testenv.Missing(t, "the Node SDKs are not installed: run e2e/setup.sh")
 	}
 	return program(t, "node")
 }

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the official Python and Node SDKs into testdata/, where the tests look for them.
+# Installs the official Python and Node SDKs, and LangChain, into testdata/, where the tests look for them.
 set -eu
 cd "$(dirname "$0")/testdata"
 test -x .venv/bin/pip || python3 -m venv .venv

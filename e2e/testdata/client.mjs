@@ -1,7 +1,8 @@
-// Makes calls with the official SDK: a JSON call a line in, a JSON result a line out.
+// Makes calls with the official SDKs: a JSON call a line in, a JSON result a line out.
 import { createInterface } from "node:readline";
 import OpenAI from "openai";
 import { Agent, fetch } from "undici";
+import { converse } from "./conversations.mjs";
 
 async function ask({ url, socket, key, stream, request }, result) {
   const overSocket = socket && { fetch, fetchOptions: { dispatcher: new Agent({ connect: { socketPath: socket } }) } };
@@ -20,6 +21,7 @@ async function ask({ url, socket, key, stream, request }, result) {
 
 for await (const line of createInterface({ input: process.stdin })) {
   const result = { text: "", tools: "" };
-  await ask(JSON.parse(line), result).catch((error) => (result.error = String(error)));
+  const call = JSON.parse(line);
+  await (call.api ? converse : ask)(call, result).catch((error) => (result.error = String(error)));
   console.log(JSON.stringify(result));
 }

@@ -1,10 +1,11 @@
-"""Makes calls with the official SDK: a JSON call a line in, a JSON result a line out."""
+"""Makes calls with the official SDKs: a JSON call a line in, a JSON result a line out."""
 
 import json
 import sys
 from typing import Any
 
 import httpx2
+from conversations import converse
 from openai import OpenAI
 
 
@@ -36,7 +37,8 @@ def main() -> None:
     for line in sys.stdin:
         result = {"text": "", "tools": ""}
         try:
-            ask(json.loads(line), result)
+            call = json.loads(line)
+            (converse if "api" in call else ask)(call, result)
         except Exception as error:  # noqa: BLE001 - the test judges it
             result["error"] = repr(error)
         print(json.dumps(result), flush=True)
