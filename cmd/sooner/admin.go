@@ -16,6 +16,13 @@ type invalidateCmd struct {
 	All     bool     `xor:"target" help:"Every entry."`
 }
 
+func (c *invalidateCmd) Validate() error {
+	if len(c.Tag) == 0 && c.Version == "" && c.ID == "" && !c.All {
+		return errors.New("say what to drop: --tag, --version, --id or --all")
+	}
+	return nil
+}
+
 func (c *invalidateCmd) Run(ctx context.Context) error {
 	var targets []daemon.Invalidation
 	for _, tag := range c.Tag {
@@ -23,9 +30,6 @@ func (c *invalidateCmd) Run(ctx context.Context) error {
 	}
 	if other := (daemon.Invalidation{Version: c.Version, ID: c.ID, All: c.All}); other != (daemon.Invalidation{}) {
 		targets = append(targets, other)
-	}
-	if targets == nil {
-		return errors.New("say what to drop: --tag, --version, --id or --all")
 	}
 	client, err := c.client()
 	if err != nil {

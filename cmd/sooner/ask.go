@@ -74,7 +74,7 @@ func (c *askCmd) Run(ctx context.Context) error {
 func (c *askCmd) request(ctx context.Context, client *daemon.Client) (request openai.ChatCompletionRequest, err error) {
 	question := strings.Join(c.Question, " ")
 	if question == "-" || question == "" && !term.IsTerminal(int(os.Stdin.Fd())) {
-		text, err := io.ReadAll(os.Stdin)
+		text, err := interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(os.Stdin) })
 		if err != nil {
 			return request, err
 		}

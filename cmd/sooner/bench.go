@@ -18,14 +18,13 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/sooner-llm/sooner/bench"
 	"github.com/sooner-llm/sooner/internal/report"
-	"github.com/sooner-llm/sooner/internal/table"
 	"github.com/sooner-llm/sooner/router"
 	"golang.org/x/term"
 )
 
 type benchCmd struct {
 	Replay  replayCmd  `cmd:"" help:"Run traffic through the pipeline, and measure it."`
-	Tune    tuneCmd    `cmd:"" help:"Find the settings that save most within your limits."`
+	Tune    tuneCmd    `cmd:"" help:"Find the settings that save most within your limits. Exits with 3 if the data cannot show that they hold."`
 	Compare compareCmd `cmd:"" help:"Set two configs or saved runs side by side. Exits with 3 if the second is worse."`
 	Load    loadCmd    `cmd:"" help:"Drive a running daemon at a set rate or concurrency."`
 }
@@ -38,14 +37,14 @@ type trafficFlags struct {
 	JSON  bool     `help:"Print JSON."`
 }
 
-func (f trafficFlags) traffic() (*bench.Traffic, error) {
+func (f trafficFlags) traffic(ctx context.Context) (*bench.Traffic, error) {
 	if len(f.Files) == 0 {
 		return bench.Sample(), nil
 	}
 	var files []io.Reader
 	var names []string
 	for _, path := range f.Files {
-		file, err := table.Open(path, f.Encoding)
+		file, err := f.read(ctx, path)
 		if err != nil {
 			return nil, err
 		}
@@ -89,11 +88,11 @@ type labelFlags struct {
 	Label     bool   `xor:"judge" help:"Judge them yourself, in the terminal."`
 	MaxJudged int    `default:"1000" help:"The most pairs to judge in this run."`
 	Verdicts  string `type:"path" placeholder:"FILE" help:"Where verdicts are kept. Default: the traffic's name with .verdicts.jsonl added."`
-	Yes       bool   `short:"y" help:"Accept the stated cost without asking."`
+	consentFlag
 }
 
-func (l labelFlags) open(f trafficFlags, o bench.Options) (*bench.Bench, error) {
-	traffic, err := f.traffic()
+func (l labelFlags) open(ctx context.Context, f trafficFlags, o bench.Options) (*bench.Bench, error) {
+	traffic, err := f.traffic(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -111,30 +110,6 @@ func (l labelFlags) open(f trafficFlags, o bench.Options) (*bench.Bench, error) 
 		}{os.Stdin, os.Stderr}
 	}
 	return bench.New(traffic, o)
-}
-
-func (l labelFlags) confirm(ctx context.Context, notice string) error {
-	if fmt.Fprintln(os.Stderr, notice); l.Yes {
-		return nil
-	}
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return errors.New("nothing was spent: add --yes to accept that cost")
-	}
-	fmt.Fprint(os.Stderr, "Go on? [y/N] ")
-	typed := make(chan string, 1)
-	go func() {
-		var word string
-		_, _ = fmt.Scanln(&word) // no word is a no
-		typed <- word
-	}()
-	select {
-	case word := <-typed:
-		if yes, _ := table.Bool(word); yes {
-			return nil
-		}
-	case <-ctx.Done():
-	}
-	return errors.New("nothing was spent")
 }
 
 // showProgress draws a bar for each stage at a terminal, and writes a line every ten seconds to a log.
@@ -212,7 +187,7 @@ func (c *replayCmd) Run(ctx context.Context) (err error) {
 			}{line, d})
 		}
 	}
-	b, err := c.open(c.trafficFlags, options)
+	b, err := c.open(ctx, c.trafficFlags, options)
 	if err != nil {
 		return err
 	}

@@ -3,16 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/sooner-llm/sooner/bench"
 	"github.com/sooner-llm/sooner/internal/table"
 )
-
-// statusWorse tells a regression from an error, which exits with 1.
-const statusWorse = 3
 
 type compareCmd struct {
 	A string `arg:"" help:"The baseline: a config, or a run saved with --json in a file named *.json."`
@@ -29,13 +25,13 @@ func (c *compareCmd) Run(ctx context.Context) error {
 		return err
 	}
 	if err = c.print(result); err == nil && len(result.Worse) > 0 {
-		os.Exit(statusWorse)
+		err = verdict(c.B + " is worse than " + c.A)
 	}
 	return err
 }
 
 func (c *compareCmd) compare(ctx context.Context) (*bench.Comparison, error) {
-	b, err := c.open(c.trafficFlags, bench.Options{})
+	b, err := c.open(ctx, c.trafficFlags, bench.Options{})
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"slices"
@@ -19,6 +18,7 @@ import (
 type loadCmd struct {
 	trafficFlags
 	daemonFlags
+	consentFlag
 	URL         string        `placeholder:"URL" help:"The daemon's base URL over TCP, as in http://127.0.0.1:8080/v1. The key is SOONER_API_KEY."`
 	Rate        float64       `placeholder:"N" help:"Requests a second, each timed from when it was due."`
 	Concurrency int           `placeholder:"N" help:"The most requests in progress. Without --rate, this many callers send without a pause."`
@@ -26,8 +26,15 @@ type loadCmd struct {
 	Stream      bool          `help:"Ask for the answers to bare prompts as streams, to time the first token."`
 }
 
+func (c *loadCmd) Validate() error {
+	if c.Rate <= 0 && c.Concurrency <= 0 {
+		return errors.New("give --rate or --concurrency, above zero")
+	}
+	return nil
+}
+
 func (c *loadCmd) Run(ctx context.Context) error {
-	traffic, err := c.traffic()
+	traffic, err := c.traffic(ctx)
 	if err != nil {
 		return err
 	}
@@ -46,7 +53,9 @@ func (c *loadCmd) Run(ctx context.Context) error {
 		}
 		load.Client, load.BaseURL, load.Routed = client.Client, daemon.BaseURL+"/v1", slices.Contains(stats.Routes, "auto")
 	}
-	fmt.Fprintln(os.Stderr, load.Notice(traffic))
+	if err := c.confirm(ctx, load.Notice(traffic)); err != nil {
+		return err
+	}
 	result, err := load.Run(ctx, traffic)
 	if err != nil {
 		return err

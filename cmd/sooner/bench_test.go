@@ -133,7 +133,7 @@ func TestBenchThroughTheBinary(t *testing.T) {
 		u.run(fmt.Sprintf(`sooner serve %[1]s --socket s --record all.jsonl &
 			%[2]s
 			head -n 121 %[3]q > rows.csv
-			sooner bench load rows.csv --socket s --stream --rate 120000 --duration 1ms --concurrency 1
+			sooner bench load rows.csv --yes --socket s --stream --rate 120000 --duration 1ms --concurrency 1
 			sooner bench replay all.jsonl %[1]s --decisions decisions.jsonl
 			echo 'question,answer
 			Open on Sunday?,No' | sooner preload - --socket s --scope public --tag faq | grep 'Stored 1 '`,

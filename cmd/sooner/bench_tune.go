@@ -60,7 +60,7 @@ func (c *tuneCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b, err := c.open(c.trafficFlags, bench.Options{})
+	b, err := c.open(ctx, c.trafficFlags, bench.Options{})
 	if err != nil {
 		return err
 	}
@@ -69,20 +69,26 @@ func (c *tuneCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(c.print(result), c.write(result))
-	if c.Out == "" {
-		fmt.Fprintln(os.Stderr, "\nNo config was written: add --out FILE.")
+	if err := errors.Join(c.print(result), c.write(result), c.save(result.Tuning, from)); err != nil {
 		return err
 	}
-	if saveErr := result.Tuning.Save(c.Out, from); saveErr != nil {
-		return errors.Join(err, saveErr)
+	if !result.Tuning.Supported {
+		return verdict("these settings are NOT shown to keep your limits: read the findings first")
+	}
+	return nil
+}
+
+func (c *tuneCmd) save(tuning *bench.Tuning, from string) error {
+	if c.Out == "" {
+		fmt.Fprintln(os.Stderr, "\nNo config was written: add --out FILE.")
+		return nil
+	}
+	if err := tuning.Save(c.Out, from); err != nil {
+		return err
 	}
 	fmt.Fprintf(os.Stderr, "\nWrote %s. Serve with --config, or send SIGHUP to a daemon that uses it.\n", c.Out)
 	if c.Upstream+c.SmallUpstream+c.LargeUpstream != "" {
 		fmt.Fprintln(os.Stderr, "Upstreams given by flag or variable are not in it: give them to serve too.")
 	}
-	if !result.Tuning.Supported {
-		fmt.Fprintln(os.Stderr, "These settings are NOT shown to keep your limits: read the findings first.")
-	}
-	return err
+	return nil
 }

@@ -14,12 +14,13 @@ import (
 )
 
 type demoCmd struct {
-	Upstream  string `placeholder:"URL" help:"Call this provider in place of the simulated one, about ten times. Its key is SOONER_API_KEY."`
+	Upstream  string `xor:"real" placeholder:"URL" help:"Call this provider in place of the simulated one, about ten times. Its key is SOONER_API_KEY."`
 	Small     string `placeholder:"MODEL" help:"The provider's small model."`
 	Large     string `placeholder:"MODEL" help:"The provider's large model."`
 	Embedder  string `env:"SOONER_EMBEDDER" placeholder:"MODEL" help:"Embedding model: a Hugging Face name or a folder."`
 	JSON      bool   `xor:"view" help:"Print the decisions and totals as JSON."`
 	Dashboard bool   `xor:"view" help:"Then open the dashboard, and keep simulated traffic going until interrupted."`
+	Serve     bool   `xor:"view,real" help:"In place of the tour, run a daemon with the simulated provider, for sooner ask to try."`
 	browserFlag
 }
 
@@ -40,6 +41,9 @@ func (c *demoCmd) Run(ctx context.Context) error {
 		return err
 	}
 	defer d.Close()
+	if c.Serve {
+		return serveDemo(ctx, d)
+	}
 	err = d.Play(ctx)
 	if c.JSON {
 		return errors.Join(err, printJSON(map[string]any{"simulated": c.Upstream == "", "steps": d.Steps, "stats": d.Router.Stats()}))

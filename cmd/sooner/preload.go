@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"time"
@@ -13,6 +14,10 @@ import (
 
 type encodingFlag struct {
 	Encoding string `placeholder:"NAME" help:"The file's encoding, if it is not UTF-8 or UTF-16: gbk, big5, windows-1252."`
+}
+
+func (f encodingFlag) read(ctx context.Context, path string) (io.Reader, error) {
+	return interruptibly(ctx, func() (io.Reader, error) { return table.Open(path, f.Encoding) })
 }
 
 type preloadCmd struct {
@@ -32,7 +37,7 @@ func (c *preloadCmd) Run(ctx context.Context) error {
 			return err
 		}
 	}
-	file, err := table.Open(c.File, c.Encoding)
+	file, err := c.read(ctx, c.File)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/sooner-llm/sooner/internal/daemon"
 	"github.com/sooner-llm/sooner/internal/report"
 	"github.com/sooner-llm/sooner/internal/store"
@@ -56,6 +57,8 @@ func (c *serveCmd) settings() (settings, error) {
 
 func (c *serveCmd) Run(ctx context.Context) (err error) {
 	keepFilesPrivate()
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP) // first, since until then a reload would end the process
 	s, err := c.settings()
 	if err != nil {
 		return err
@@ -106,37 +109,36 @@ func (c *serveCmd) Run(ctx context.Context) (err error) {
 		defer withdraw()
 	}
 
-	c.reloadOnHangup(ctx, r, s)
 	printBanner(s, d.TCPAddress(), tokenFrom)
+	if _, err := systemd.SdNotify(false, systemd.SdNotifyReady); err != nil {
+		s.Logger.Warn("systemd was not told that the daemon serves", "cause", err)
+	}
+	go c.reloadOnHangup(ctx, hangups, r, s)
 	defer context.AfterFunc(ctx, func() { s.Logger.Info("draining", "limit", daemon.DrainTime) })()
 	return d.Serve(ctx, r, s.Logger)
 }
 
 // reloadOnHangup reads the settings again at each SIGHUP. If they are bad, the old ones stay.
-func (c *serveCmd) reloadOnHangup(ctx context.Context, r *router.Router, running settings) {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-hangups:
-			}
-			s, err := c.settings()
-			if err == nil && (s.Daemon != running.Daemon || s.StoreURL != running.StoreURL) {
-				err = errors.New("socket, listen, store, log_level and otlp change only at a restart")
-			}
-			if s.OnDecision = running.OnDecision; err == nil {
-				err = r.Reload(s.Config)
-			}
-			if err != nil {
-				running.Logger.Error("keeping the old settings", "cause", err)
-			} else {
-				running.Logger.Info("reloaded the settings")
-			}
+func (c *serveCmd) reloadOnHangup(ctx context.Context, hangups <-chan os.Signal, r *router.Router, running settings) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangups:
 		}
-	}()
+		s, err := c.settings()
+		if err == nil && (s.Daemon != running.Daemon || s.StoreURL != running.StoreURL) {
+			err = errors.New("socket, listen, store, log_level and otlp change only at a restart")
+		}
+		if s.OnDecision = running.OnDecision; err == nil {
+			err = r.Reload(s.Config)
+		}
+		if err != nil {
+			running.Logger.Error("keeping the old settings", "cause", err)
+		} else {
+			running.Logger.Info("reloaded the settings")
+		}
+	}
 }
 
 // isSelf catches the plain case at start-up. The router catches the rest, when a call comes back.

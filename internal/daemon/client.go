@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -26,7 +27,9 @@ func NewClient(socket string) *Client {
 		MaxIdleConnsPerHost: 1024,
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
-			if err != nil {
+			if errors.Is(err, fs.ErrPermission) {
+				return nil, fmt.Errorf("the socket %s is another user's: run this as the daemon's user", socket)
+			} else if err != nil {
 				return nil, fmt.Errorf("no daemon answers at %s: start one with `sooner serve` (%w)", socket, errors.Unwrap(err))
 			}
 			return conn, nil

@@ -91,6 +91,12 @@ func (d *Demo) Close() {
 	}
 }
 
+// Ready waits for the embedding model, and shows its download.
+func (d *Demo) Ready(ctx context.Context) error {
+	d.waiting.Store(true)
+	return d.Router.Ready(ctx)
+}
+
 // Play shows first what needs no embedding model, then what does, and then the totals.
 func (d *Demo) Play(ctx context.Context) error {
 	if d.simulated != nil {
@@ -110,8 +116,7 @@ func (d *Demo) Play(ctx context.Context) error {
 		}
 	}
 
-	d.waiting.Store(true)
-	skipped := d.Router.Ready(ctx)
+	skipped := d.Ready(ctx)
 	for _, s := range scripts {
 		if skipped != nil {
 			break

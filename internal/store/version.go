@@ -1,0 +1,4 @@
+package store
+
+// Format is the version of the stores that this build writes.
+const Format = format
