@@ -70,3 +70,18 @@ func TestTheDemoCanUseARealProvider(t *testing.T) {
 	equal(t, "calls", other.count(), 10)
 	equal(t, "key", other.lastKey(t), "sk-other")
 }
+
+func TestTheDemosDaemonIsFoundAndLeavesARealOneAlone(t *testing.T) {
+	u := newUser(t) // without the model, which it can do without
+	demo := u.start(u.command("sooner", "demo", "--serve"))
+	u.ask("small", question)
+	u.ask("exact", question)
+	equal(t, "calls to the user's own provider", u.provider.count(), 0)
+	demo.stop()
+
+	u.serve(routed)
+	demo = u.start(u.command("sooner", "demo", "--serve"))
+	mentions(t, demo.printed(), "sooner ask --socket "+demo.socket)
+	u.ask("small", question)
+	equal(t, "calls through the real daemon", u.provider.count(), 1)
+}

@@ -119,3 +119,20 @@ func TestCtrlCEndsAWaitForInput(t *testing.T) {
 		equal(t, args, exitStatus(t, cmd.Wait()), 130)
 	}
 }
+
+func TestAnInterruptedLiveReplayGoesOn(t *testing.T) {
+	u := newUser(t)
+	u.write("rows.csv", "prompt\n"+easy+"\n"+getsHeld+"\n")
+	args := []string{"bench", "replay", "rows.csv", "--live", "--yes"}
+	cut := u.command("sooner", args...)
+	check(t, cut.Start())
+	eventually(t, "the second call", func() bool { return u.provider.count() == 2 })
+	check(t, cut.Process.Signal(syscall.SIGINT))
+	equal(t, "status", exitStatus(t, cut.Wait()), 130)
+
+	close(u.provider.gate)
+	u.sooner(args...)
+	equal(t, "calls, of which one was cut off", u.provider.count(), 3)
+	u.sooner(args...)
+	equal(t, "calls after a fresh run", u.provider.count(), 5)
+}

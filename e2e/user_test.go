@@ -64,7 +64,7 @@ type user struct {
 	t    *testing.T
 	home string
 	env  map[string]string
-	// provider is at OPENAI_BASE_URL, so that no default leads off this machine.
+	// provider is at OPENAI_BASE_URL and ANTHROPIC_BASE_URL, so that no default leads off this machine.
 	provider *provider
 }
 
@@ -80,7 +80,8 @@ func newUser(t *testing.T) *user {
 	u.env = map[string]string{
 		"PATH": binDir + ":" + os.Getenv("PATH"), "HOME": home, "XDG_CONFIG_HOME": u.path("config"),
 		"XDG_STATE_HOME": u.path("state"), "XDG_RUNTIME_DIR": u.path("run"), "XDG_CACHE_HOME": u.path("cache"),
-		"OPENAI_BASE_URL": u.provider.url, "HF_HUB_OFFLINE": "1", "SOONER_STRICTNESS": "off",
+		"OPENAI_BASE_URL": u.provider.url, "ANTHROPIC_BASE_URL": strings.TrimSuffix(u.provider.url, "/v1"),
+		"HF_HUB_OFFLINE": "1", "SOONER_STRICTNESS": "off",
 	}
 	return u
 }

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/sooner-llm/sooner/internal/openaienv"
 )
 
 func printBanner(s settings, tcp *net.TCPAddr, tokenFrom string) {
@@ -17,6 +19,9 @@ func printBanner(s settings, tcp *net.TCPAddr, tokenFrom string) {
 		key = "the daemon's key"
 	}
 	fmt.Printf("Sooner is serving on %s\n  upstream  %s, with %s\n  data      %s\n", s.Socket, home, key, s.DataDir)
+	if store, err := url.Parse(s.StoreURL); err == nil && s.StoreURL != "" {
+		fmt.Printf("  store     %s\n", &url.URL{Scheme: store.Scheme, Host: store.Host, Path: store.Path}) // the rest may hold a password
+	}
 	if s.Small != "" {
 		model = "auto"
 		fmt.Printf("  auto      %s for easy questions, %s for hard ones\n", s.Small, s.Large)
@@ -32,14 +37,14 @@ Point a client at it:
 		fmt.Println("  If the upstream needs a key, start the daemon with SOONER_API_KEY, or have each client send its own.")
 	}
 	if tcp == nil {
-		fmt.Println("  For any SDK by its base URL alone, add --listen 127.0.0.1:8080")
+		fmt.Println("  For any OpenAI or Anthropic SDK by its base URL alone, add --listen 127.0.0.1:8080")
 		return
 	}
 	address := tcp.String()
 	if tcp.IP.IsUnspecified() {
 		address = "127.0.0.1:" + strconv.Itoa(tcp.Port)
 	}
-	fmt.Printf("Or any SDK, over TCP:\n  export OPENAI_BASE_URL=http://%s/v1\n", address)
+	fmt.Printf("Or any OpenAI SDK, over TCP:\n  export OPENAI_BASE_URL=http://%s/v1\n", address)
 	switch {
 	case s.APIKey != "" || s.SmallUpstream != "" && s.LargeUpstream != "":
 		fmt.Printf("  export OPENAI_API_KEY=%s\n", tokenFrom)
@@ -48,6 +53,20 @@ Point a client at it:
 	default:
 		fmt.Printf("  Keep your own API key. /metrics and /sooner/ need the token, %s\n", tokenFrom)
 	}
+	fmt.Printf("Or any Anthropic SDK:\n  export ANTHROPIC_BASE_URL=http://%s\n", address)
+	if s.hasKeyForAnthropicClients() {
+		fmt.Printf("  export ANTHROPIC_API_KEY=%s\n", tokenFrom)
+	} else {
+		fmt.Println("  Keep your own API key.")
+	}
+}
+
+// Those clients go to the upstream named "anthropic", or else to the default one unless it is OpenAI.
+func (s settings) hasKeyForAnthropicClients() bool {
+	if u, named := s.Upstreams["anthropic"]; named {
+		return u.APIKey+u.APIKeyEnv != ""
+	}
+	return s.APIKey != "" && !openaienv.IsOpenAI(s.Upstream)
 }
 
 func shellWord(text string) string {

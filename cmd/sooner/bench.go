@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -153,50 +151,6 @@ func (f htmlFlag) write(r *bench.Report) error {
 		return nil
 	}
 	return os.WriteFile(f.HTML, r.HTML(), 0o600) // it quotes the traffic
-}
-
-type replayCmd struct {
-	trafficFlags
-	pipelineFlags
-	labelFlags
-	htmlFlag
-	Live      bool   `help:"Have the real upstream answer. The cost is stated first."`
-	Decisions string `type:"path" placeholder:"FILE" help:"Write each request's decision, as JSON Lines."`
-}
-
-func (c *replayCmd) Run(ctx context.Context) (err error) {
-	if err := c.spare(c.Verdicts, c.Config, c.HTML, c.Decisions); err != nil {
-		return err
-	}
-	config, err := c.benchConfig()
-	if err != nil {
-		return err
-	}
-	options := bench.Options{Live: c.Live, Curve: c.HTML != ""}
-	if c.Decisions != "" {
-		file, openErr := os.OpenFile(c.Decisions, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-		if openErr != nil {
-			return openErr
-		}
-		out := bufio.NewWriter(file)
-		defer func() { err = errors.Join(err, out.Flush(), file.Close()) }()
-		options.OnDecision = func(line int, d router.Decision) {
-			_ = json.NewEncoder(out).Encode(struct { // Flush reports a failed write
-				Line int `json:"line"`
-				router.Decision
-			}{line, d})
-		}
-	}
-	b, err := c.open(ctx, c.trafficFlags, options)
-	if err != nil {
-		return err
-	}
-	defer b.Close()
-	result, err := b.Replay(ctx, config)
-	if err != nil {
-		return err
-	}
-	return errors.Join(c.print(result), c.write(result))
 }
 
 // A share is written as 1% or 0.01.

@@ -59,6 +59,9 @@ func (c *probeCmd) probe(ctx context.Context) (results []probe.Result, err error
 			return nil, err
 		}
 	}
+	if name == "" && s.Small == "" && len(s.Routes) == 0 {
+		return nil, errors.New("name a model with --model: no daemon was found, and the config has no routes")
+	}
 	s.DataDir, s.Record, s.Semantic = "", "", router.Semantic{Strictness: semcache.Off}
 	r, err := router.New(s.Config)
 	if err != nil {
