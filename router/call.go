@@ -160,7 +160,7 @@ func (x *exchange) fail(res *upstream.Response, at *place, end *landing) {
 		end.err = fmt.Errorf("the upstream answered %d", res.Status) // its body may quote the prompt
 	}
 	need := x.staleNeed()
-	if e := cache.get(x.key); need.Grace > 0 && x.mayHit && !streamed && d.Status >= 500 && cache.valid(e, need, cache.now()) {
+	if e := x.stored(); need.Grace > 0 && x.mayHit && !streamed && d.Status >= 500 && cache.valid(e, need, cache.now()) {
 		x.answered = e
 		d.ID, d.Outcome, d.Status, d.Stale = decisionID{entry: e.stamp.ID}.issue(), account.Exact, http.StatusOK, true
 		d.Reason, d.Model, d.Fallback = "stale: "+end.err.Error(), e.model, false

@@ -26,7 +26,8 @@ type Config struct {
 	SmallAPIKey   string `toml:"small_api_key"`
 	LargeAPIKey   string `toml:"large_api_key"`
 
-	// Upstreams names further providers. The name "default" sets the default one's limits.
+	// Upstreams names further providers. The name "default" sets the default one's limits, and
+	// "anthropic" takes its place for Anthropic's clients.
 	Upstreams map[string]Upstream `toml:"upstreams"`
 	// Routes are asked for by name, in place of a model.
 	Routes map[string]Route `toml:"routes"`

@@ -168,7 +168,7 @@ func (r *Router) fleetHit(x *exchange) *hit {
 	for {
 		result := claim.Ask(ctx)
 		// An entry may also have come by the announcements meanwhile, and its age counts from now.
-		if e := r.cache.get(x.key); r.cache.valid(e, x.need, r.cache.now()) {
+		if e := x.stored(); r.cache.valid(e, x.need, r.cache.now()) {
 			return x.fromFleet(e, waited)
 		}
 		if result == fleet.Yours || result == fleet.Elsewhere && !claim.Wait(ctx) {

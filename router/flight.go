@@ -17,6 +17,7 @@ import (
 type flight struct {
 	board      *flights // nil if no one can join
 	key        prefix.Key
+	owner      prefix.Key // its leader's own key
 	stamp      invalidate.Stamp
 	strictness semcache.Strictness
 	ctx        context.Context
@@ -68,7 +69,7 @@ func (fs *flights) board(x *exchange, mayJoin bool) *flight {
 		x.router.cache.ledger.Valid(&f.stamp, x.need, x.d.Time) && f.ride() {
 		return f
 	}
-	f := &flight{key: x.key, stamp: x.stamp, strictness: x.strictness, riders: 1}
+	f := &flight{key: x.key, owner: x.ownKey(), stamp: x.stamp, strictness: x.strictness, riders: 1}
 	f.ctx, f.cancel = context.WithCancel(context.WithoutCancel(x.ctx))
 	if x.mayStore && !x.set.Shadow && !x.opt.onlyIfCached && x.d.Outcome != OutcomeAudit {
 		if fs.byKey == nil {

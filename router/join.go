@@ -30,13 +30,15 @@ func (r *Router) join(x *exchange) *reply {
 
 // follow rides a flight. It returns nil if that ends with nothing that this request can use.
 func (x *exchange) follow(f *flight) *reply {
-	enough := ended
-	if x.streams() {
+	// Until its end no one can tell whether an answer is signed, so only its owner's requests get it live.
+	own := f.owner == x.ownKey()
+	live, enough := x.streams() && own, ended
+	if live {
 		enough = streaming
 	}
 	p, err := f.await(x.ctx, enough)
 	x.lap(account.Wait)
-	if x.streams() && streaming(&p) {
+	if live && streaming(&p) {
 		x.joined(f, p.head)
 		x.d.FirstToken = x.elapsed()
 		x.writeHeader(&x.d, http.Header{"Content-Type": {eventStream}})
@@ -54,7 +56,7 @@ func (x *exchange) follow(f *flight) *reply {
 		return &reply{err: err}
 	case x.canShare(end.hit):
 		return x.replay(end.hit)
-	case end.made != nil && end.made.answer.Faithful():
+	case end.made != nil && end.made.answer.Faithful() && (own || !end.made.answer.Signed):
 		x.joined(f, p.head)
 		x.settleJoin(end)
 		return x.render(end.made.answer, nil)
@@ -75,7 +77,7 @@ func (x *exchange) follow(f *flight) *reply {
 
 // canShare reports whether the hit that a flight's leader found will do for this request too.
 func (x *exchange) canShare(h *hit) bool {
-	if h == nil {
+	if h == nil || !x.owns(h.entry) {
 		return false
 	}
 	need := x.need

@@ -29,7 +29,7 @@ func (r *Router) exactHit(x *exchange) *hit {
 		x.bypass(outOfReach)
 		return nil
 	}
-	e := r.cache.get(x.key)
+	e := x.stored()
 	if e != nil && x.req != nil {
 		x.limitReuse(e.reuse)
 	}
@@ -164,7 +164,7 @@ func (x *exchange) store(e *entry) {
 	if !x.mayStore {
 		return
 	}
-	e.key, e.scope, e.stamp, e.asked, e.grace, e.reuse = x.key, x.scope, x.stamp, x.d.Time, x.route.StaleIfError, x.reuse
+	e.key, e.scope, e.stamp, e.asked, e.grace, e.reuse = x.keyFor(e.answer), x.scope, x.stamp, x.d.Time, x.route.StaleIfError, x.reuse
 	if !e.answer.ToolCalls && !e.answer.Signed && len(bytes.TrimSpace(x.question)) > 0 {
 		e.question = string(x.question)
 	}

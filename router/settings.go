@@ -97,7 +97,8 @@ func (c *Config) check() error {
 		m := c.Models[name]
 		p := cmp.Or(m.Price, &policy.Price{})
 		errs = append(errs,
-			unless(min(p.Input, p.CachedInput, p.CacheWrite, p.Output) >= 0, "models.%s.price is negative", name),
+			unless(min(p.Input, p.CachedInput, p.CacheWrite, p.LongWrite, p.Output) >= 0, "models.%s.price is negative", name),
+			unless(m.MarkFrom >= 0, "models.%s.mark_from is negative", name),
 			unless(slices.Contains([]string{"", "max_tokens", "max_completion_tokens"}, m.TokenField),
 				"models.%s.token_field must be max_tokens or max_completion_tokens", name))
 	}

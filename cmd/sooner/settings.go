@@ -71,7 +71,9 @@ func (f pipelineFlags) load() (settings, error) {
 	s.Semantic.APIKey = cmp.Or(s.Semantic.APIKey, openaienv.KeyFor(s.Semantic.URL))
 	for name, u := range s.Upstreams {
 		if name != "default" && u.APIKey+u.APIKeyEnv == "" && u.Replicas == nil {
-			u.APIKey = openaienv.KeyFor(u.URL)
+			if u.APIKey = openaienv.KeyFor(u.URL); name == "anthropic" {
+				u.APIKey = openaienv.AnthropicKeyFor(u.URL)
+			}
 			s.Upstreams[name] = u
 		}
 	}
@@ -84,6 +86,14 @@ func (f pipelineFlags) setDefaultUpstream(c *router.Config) {
 	if len(home.Replicas) > 0 && (f.Upstream == "" || f.Upstream == c.Upstream) {
 		c.APIKey = cmp.Or(os.Getenv("SOONER_API_KEY"), c.APIKey) // OPENAI_API_KEY is not for them
 		return
+	}
+	// Anthropic's clients go to an upstream that was chosen, unless that is OpenAI.
+	chosen := cmp.Or(f.Upstream, c.Upstream)
+	if _, named := c.Upstreams["anthropic"]; !named && (chosen == "" || openaienv.IsOpenAI(chosen)) {
+		if c.Upstreams == nil {
+			c.Upstreams = map[string]router.Upstream{}
+		}
+		c.Upstreams["anthropic"] = router.Upstream{URL: openaienv.AnthropicBaseURL()}
 	}
 	c.Upstream = cmp.Or(c.Upstream, openaienv.BaseURL())
 	if f.Upstream != "" && f.Upstream != c.Upstream && c.Upstreams != nil {

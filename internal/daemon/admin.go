@@ -85,6 +85,7 @@ type Probe struct {
 type rehearsal struct {
 	Model, System, Question string
 	Request                 json.RawMessage
+	API                     wire.API // "responses" or "messages"; Chat Completions if empty
 }
 
 type timing struct {
@@ -142,12 +143,15 @@ func addAdmin(mux *http.ServeMux, r *router.Router) {
 	})
 	post(mux, "probe", func(ctx context.Context, in Probe) (any, error) { return r.Probe(ctx, in.Model, in.Calls) })
 	post(mux, "explain", func(ctx context.Context, in rehearsal) (any, error) {
-		if in.Request == nil && strings.TrimSpace(in.Question) == "" {
+		dialect := in.API.Dialect()
+		if dialect == nil {
+			return nil, fmt.Errorf("%w: api is %q: want responses or messages, or leave it out", router.ErrInvalid, in.API)
+		} else if in.Request == nil && strings.TrimSpace(in.Question) == "" {
 			return nil, fmt.Errorf("%w: give a question, or a whole request", router.ErrInvalid)
 		} else if in.Request == nil {
-			in.Request = wire.ChatRequest(cmp.Or(in.Model, "auto"), in.System, in.Question)
+			in.Request = dialect.NewRequest(cmp.Or(in.Model, "auto"), in.System, in.Question)
 		}
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, "/v1/chat/completions", bytes.NewReader(in.Request))
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, "/v1"+dialect.Path(), bytes.NewReader(in.Request))
 		if err != nil {
 			return nil, err
 		}
