@@ -72,7 +72,7 @@ func (b *benchmark) index(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, entries := range pick(b, []int{10_000}, []int{10_000, 100_000, 1_000_000}) {
+	for _, entries := range pick(b, []int{1000}, []int{1_000_000, 100_000, 10_000, 1000}) { // the largest embeds for all
 		cmd := b.command(ctx, "go", "run", "-C", "index", ".", "-data", b.Data, "-python", filepath.Join(bin, "python"),
 			"-vectors", filepath.Join(b.cache, "index.vectors"), "-entries", fmt.Sprint(entries), "-turnovers", "0")
 		if err := b.quote(fmt.Sprintf("The index beside hnswlib, %d entries", entries), cmd); err != nil {

@@ -1,15 +1,4 @@
-# /// script
-# requires-python = ">=3.11"
-# dependencies = [
-#     "faiss-cpu==1.16.1",
-#     "gptcache==0.1.44",
-#     "redisvl==0.30.0",
-#     "sentence-transformers==6.3.0",
-#     "sqlalchemy==2.1.10",
-#     "torch==2.16.0",
-# ]
-# ///
-"""Compare GPTCache and RedisVL with Sooner, on one embedding model. Needs Go; run it with `uv run`."""
+"""Compare GPTCache and RedisVL with Sooner, on one embedding model. bench/peers runs this."""
 
 import argparse
 import atexit

@@ -110,5 +110,8 @@ func (c *contender) ask(ctx context.Context, question string, o router.Options) 
 	res, err := client.CreateChatCompletion(router.With(ctx, o), openai.ChatCompletionRequest{
 		Model: "any", Messages: []openai.ChatCompletionMessage{{Role: "user", Content: question}},
 	})
-	return reply{"seconds": time.Since(began).Seconds(), "outcome": res.Header().Get("Sooner-Decision")}, err
+	if err != nil {
+		return nil, err
+	}
+	return reply{"seconds": time.Since(began).Seconds(), "outcome": res.Header().Get("Sooner-Decision"), "answer": res.Choices[0].Message.Content}, nil
 }

@@ -10,6 +10,8 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 
+Hit = tuple[float, str] | None  # the seconds that it took, and its answer
+
 
 class Package:
     def __init__(self, model: str) -> None:
@@ -30,9 +32,9 @@ class Package:
     def store(self, question: str) -> None:
         self.order(store=question)
 
-    def time_hit(self, question: str) -> float | None:
+    def time_hit(self, question: str) -> Hit:
         reply = self.order(ask=question)
-        return reply["seconds"] if reply["outcome"] == "semantic" else None
+        return (reply["seconds"], reply["answer"]) if reply["outcome"] == "semantic" else None
 
 
 class Daemon:
@@ -68,17 +70,16 @@ class Daemon:
             self.process.communicate()
             self.process = None
 
-    def ask(self, question: str, cache_control: str) -> str | None:
+    def ask(self, question: str, cache_control: str) -> tuple[str | None, str]:
         body = json.dumps({"model": "any", "messages": [{"role": "user", "content": question}]})
         self.connection.request("POST", "/v1/chat/completions", body, {"Cache-Control": cache_control})
         response = self.connection.getresponse()
-        json.load(response)
-        return response.getheader("Sooner-Decision")
+        return response.getheader("Sooner-Decision"), json.load(response)["choices"][0]["message"]["content"]
 
     def store(self, question: str) -> None:
         self.ask(question, "no-cache")
 
-    def time_hit(self, question: str) -> float | None:
+    def time_hit(self, question: str) -> Hit:
         began = time.perf_counter()
-        outcome = self.ask(question, "no-store")
-        return time.perf_counter() - began if outcome == "semantic" else None
+        outcome, answer = self.ask(question, "no-store")
+        return (time.perf_counter() - began, answer) if outcome == "semantic" else None

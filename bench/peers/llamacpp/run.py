@@ -1,8 +1,4 @@
-# /// script
-# requires-python = ">=3.11"
-# dependencies = ["gguf==0.19.0", "huggingface-hub", "openai==3.77.0", "safetensors"]
-# ///
-"""Run the daemon in front of two real llama.cpp servers. Needs Go and llama-server; run it with `uv run`.
+"""Run the daemon in front of two real llama.cpp servers. This is the part "llamacpp" of bench/peers.
 
 It fails if an outcome is not the expected one, if a hit differs from the answer that was stored, or if
 Sooner's token counts differ from the servers' own.
