@@ -27,7 +27,7 @@ const (
 	short = "Where is the parcel of " + ticketWord + noTicket + "?"
 	// These have about 32 tokens.
 	asked     = "How can I change the delivery address of the parcel of " + ticketWord + noTicket + " before it leaves your warehouse in the north of the city?"
-	reworded  = "How do I change the delivery address of the parcel of " + ticketWord + noTicket + " before it leaves your warehouse in the north of the city?"
+	reworded  = "Please, how can I change the delivery address of the parcel of " + ticketWord + noTicket + " before it leaves your warehouse in the north of the city?"
 	nearby    = "How can I change the delivery date of the parcel of " + ticketWord + noTicket + " before it leaves your warehouse in the north of the city?"
 	unrelated = "Please recommend three novels about sailors for the reading club of " + ticketWord + noTicket + ", none of them longer than a few hundred pages."
 )
@@ -139,6 +139,6 @@ func (l load) body(question string) []byte {
 		system = "This is " + ticketWord + noTicket + ". "
 	}
 	system += strings.Repeat(rules, l.bytes/len(rules)+1)
-	quoted, _ := json.Marshal(strings.ToValidUTF8(system[:l.bytes-len(question)], "")) // a string always encodes
+	quoted, _ := json.Marshal(strings.ToValidUTF8(system[:l.bytes-len(l.question)], "")) // a string always encodes
 	return fmt.Appendf(nil, l.api.body, l.api.model, quoted, question, l.stream)
 }

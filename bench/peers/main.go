@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,6 +38,7 @@ const timedParts = "floors,gateways,package,entries,semantic,fleet,caches,encode
 type options struct {
 	Parts  []string `arg:"" optional:"" enum:"${timed},accuracy,llamacpp,profile" default:"${timed}" help:"Any of ${enum}. Default: all but the last three."`
 	Quick  bool     `help:"Take fewer and shorter turns, and stop short of a million entries."`
+	Rounds uint     `placeholder:"N" help:"Turns for each contender. Default: 15, or 3 with --quick."`
 	JSON   bool     `help:"Print the figures as JSON."`
 	Data   string   `type:"existingdir" placeholder:"DIR" help:"The labelled data, for caches, index and accuracy."`
 	Beside string   `type:"existingfile" placeholder:"BINARY" help:"Another build of sooner, to take turns on the socket too."`
@@ -45,7 +47,6 @@ type options struct {
 type benchmark struct {
 	options
 	source, cache, work string // bench/peers, the installed peers, and a temporary folder
-	rounds              int
 	turnCPU             time.Duration
 
 	provider   string // its URL
@@ -74,7 +75,7 @@ func main() {
 	}
 	b := &benchmark{servers: map[string]*process{}}
 	kong.Parse(&b.options, kong.Name("peers"), kong.Vars{"timed": timedParts})
-	b.rounds, b.turnCPU = pick(b, 5, 15), pick(b, 80*time.Millisecond, 250*time.Millisecond)
+	b.Rounds, b.turnCPU = cmp.Or(b.Rounds, pick[uint](b, 3, 15)), pick(b, 100*time.Millisecond, 250*time.Millisecond)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if err := b.run(ctx); err != nil {
@@ -136,6 +137,6 @@ func (b *benchmark) setUp(ctx context.Context) error {
 		return err
 	}
 	b.provider = "http://" + provider.address
-	b.report.Machine = fmt.Sprintf("%d cores, %s, kernel %s, %s; %d rounds.", runtime.NumCPU(), runtime.GOARCH, kernel.Name(), runtime.Version(), b.rounds)
+	b.report.Machine = fmt.Sprintf("%d cores, %s, kernel %s, %s; %d rounds.", runtime.NumCPU(), runtime.GOARCH, kernel.Name(), runtime.Version(), b.Rounds)
 	return nil
 }

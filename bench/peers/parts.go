@@ -52,12 +52,12 @@ func (b *benchmark) floors(ctx context.Context) error {
 
 func (b *benchmark) gateways(ctx context.Context) error {
 	hit, call := usual(exactHit), usual(uncached)
-	contenders := append(b.onSocket(ctx), b.floor(ctx, tcpFloor, "tcp"), b.sooner(ctx, tcp, "tcp", daemon{}), b.liteLLM(ctx), b.portkey(ctx))
+	onTCP := []contender{b.floor(ctx, tcpFloor, "tcp"), b.sooner(ctx, tcp, "tcp", daemon{}), b.liteLLM(ctx), b.portkey(ctx)}
 	loads := []load{hit, call, usual(unread), usual(storedMiss), hit.streamed(), call.streamed()}
 	for _, a := range dialects[1:] {
 		loads = append(loads, hit.in(a), call.in(a), hit.in(a).streamed(), call.in(a).streamed())
 	}
-	t, err := b.race(ctx, "Beside the gateways", loads, contenders...)
+	t, err := b.race(ctx, "Beside the gateways", loads, append([]contender{b.sooner(ctx, socket, "unix", daemon{})}, onTCP...)...)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (b *benchmark) gateways(ctx context.Context) error {
 	for _, l := range []load{hit, call} {
 		loads = append(loads, l.sized(100), l.sized(30_000), big(l.kind), l.callers(1), l.callers(256))
 	}
-	_, err = b.race(ctx, "Sizes and connections", loads, contenders...)
+	_, err = b.race(ctx, "Sizes and connections", loads, onTCP...)
 	return err
 }
 

@@ -22,7 +22,7 @@ func newBenchmark(t *testing.T) *benchmark {
 	server := httptest.NewServer(&provider{})
 	t.Cleanup(server.Close)
 	b := &benchmark{
-		work: t.TempDir(), rounds: 1, provider: server.URL,
+		work: t.TempDir(), options: options{Rounds: 1}, provider: server.URL,
 		servers: map[string]*process{"provider": {address: server.Listener.Addr().String()}},
 	}
 	t.Cleanup(func() { b.stopFrom(0) })

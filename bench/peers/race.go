@@ -46,7 +46,7 @@ func (b *benchmark) race(ctx context.Context, title string, loads []load, conten
 		}
 	}
 	order := slices.DeleteFunc(slices.Clone(all), func(e *entrant) bool { return e.cannot != "" })
-	for round := range 1 + b.rounds {
+	for round := range 1 + b.Rounds {
 		for _, e := range order {
 			step := b.turn
 			if round == 0 {
@@ -68,7 +68,7 @@ func (b *benchmark) race(ctx context.Context, title string, loads []load, conten
 
 // warm takes turns that do not count, and sizes the rest to take the same CPU whoever takes them.
 func (b *benchmark) warm(ctx context.Context, e *entrant) error {
-	least := max(2*e.connections, 8)
+	least := max(e.connections, 8)
 	e.count = least
 	for {
 		if err := b.turn(ctx, e); err != nil {
