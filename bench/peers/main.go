@@ -41,7 +41,7 @@ type options struct {
 	Rounds uint     `placeholder:"N" help:"Turns for each contender. Default: 15, or 3 with --quick."`
 	JSON   bool     `help:"Print the figures as JSON."`
 	Data   string   `type:"existingdir" placeholder:"DIR" help:"The labelled data, for caches, index and accuracy."`
-	Beside string   `type:"existingfile" placeholder:"BINARY" help:"Another build of sooner, to take turns on the socket too."`
+	Beside string   `type:"existingfile" placeholder:"BINARY" help:"Another build of sooner, to take turns in floors and entries."`
 }
 
 type benchmark struct {
