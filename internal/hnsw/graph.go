@@ -28,11 +28,12 @@ type graph[V any] struct {
 }
 
 // page keeps each kind of data apart: a search reads only what it needs, and
-// the garbage collector has only the nodes to scan.
+// the garbage collector has only the nodes to scan. They are slices because a
+// pointer to an array is checked by reading it, which would miss the cache.
 type page[V any] struct {
 	vectors []int8
-	scales  *[pageSize]float32
-	links   *[pageSize]links // on layer 0
+	scales  []float32
+	links   []links // on layer 0
 	nodes   []node[V]
 }
 
@@ -105,8 +106,8 @@ func (g *graph[V]) push(n node[V], p point) uint32 {
 	if g.len == len(g.pages)*pageSize {
 		g.pages = append(g.pages, page[V]{
 			vectors: make([]int8, pageSize*g.dim),
-			scales:  new([pageSize]float32),
-			links:   new([pageSize]links),
+			scales:  make([]float32, pageSize),
+			links:   make([]links, pageSize),
 			nodes:   make([]node[V], pageSize),
 		})
 	}

@@ -4,8 +4,10 @@ import "slices"
 
 const (
 	// A new node takes up to newLinks of the buildBeam nodes nearest to it.
-	buildBeam = 100
-	newLinks  = 16
+	// The beam narrows as a search's would for buildMatches.
+	buildBeam    = 80
+	buildMatches = 4
+	newLinks     = 16
 
 	// A node with minLinks or fewer is not made to give one up, so outliers,
 	// which are nobody's near neighbour, stay easy to find.
@@ -33,7 +35,7 @@ func (g *graph[V]) plan(p point) [][]uint32 {
 	defer scratches.Put(s)
 	g.descend(p, top, s)
 	for layer := min(top, g.top(g.root)); layer >= 0; layer-- {
-		g.walk(p, layer, goal{width: buildBeam}, s)
+		g.walk(p, layer, goal{width: buildBeam, matches: buildMatches, floor: -1}, s)
 		neighbours[layer] = g.diverse(s.beam)
 	}
 	return neighbours

@@ -79,7 +79,9 @@ func (g *graph[V]) walk(p point, layer int, goal goal, s *scratch) {
 		unseen := s.visit(g.links(beam[next].slot, layer).all())
 		beam[next].slot |= expanded
 		for _, slot := range unseen {
-			prefetch(unsafe.Pointer(unsafe.SliceData(g.point(slot).vector)), g.dim)
+			page, i := &g.pages[slot/pageSize], int(slot%pageSize)
+			prefetch(unsafe.Pointer(&page.vectors[i*g.dim]), g.dim)
+			prefetch(unsafe.Pointer(&page.scales[i]), 1)
 		}
 		for _, slot := range unseen {
 			similarity := p.cosine(g.point(slot))

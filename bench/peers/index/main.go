@@ -12,7 +12,6 @@ import (
 	"math"
 	"os"
 	"os/signal"
-	"slices"
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/hnsw"
@@ -37,7 +36,7 @@ const (
 	maxCoderEntries = 100_000 // enough to show its recall, and it takes gigabytes beyond
 )
 
-var beams = []int{32, 48, 64, 96, 128, 192}
+var beams = []int{8, 16, 24, 32, 48, 64, 96, 128, 192, 256}
 
 // subject is an index under test. It holds a window that moves round a ring of
 // vectors: the oldest entries leave, as under a TTL, and come back a lap later.
@@ -130,86 +129,4 @@ func (b *benchmark) turnOver(s *subject) {
 		}
 	}
 	fmt.Printf("%-11s %4.0f µs a replacement, %.2f turnovers\n", s.name, seconds*1e6/float64(s.replaced), float64(s.replaced)/float64(*entries))
-}
-
-// score is how an index did with one beam.
-type score struct {
-	beam    int
-	recall  string
-	seconds float64
-}
-
-// search prints each subject's recall and time with each of its beams.
-func (b *benchmark) search() {
-	ids := make([]int, queries)
-	for i := range ids {
-		ids[i] = i
-	}
-	nearest := map[int][]int{} // by the position of the window
-	scores := map[*subject][]score{}
-	for round := range rounds {
-		for _, s := range b.subjects {
-			for i, beam := range s.beams {
-				o, err := s.run(step{Search: ids, Beam: beam})
-				if err != nil {
-					fmt.Printf("%-11s failed to search: %v\n", s.name, err)
-					s.beams = nil
-					break
-				}
-				if nearest[s.replaced] == nil {
-					nearest[s.replaced] = b.fullScan(b.ring(s.replaced, *entries))
-				}
-				if round == 0 {
-					scores[s] = append(scores[s], score{beam, b.recall(o.Found, nearest[s.replaced]), o.Seconds})
-				}
-				scores[s][i].seconds = min(scores[s][i].seconds, o.Seconds)
-			}
-		}
-	}
-	fmt.Printf("\n%-11s %5s %9s %9s %9s %9s\n", "", "beam", "recall@1", "or tied", "if close", "µs")
-	for _, s := range b.subjects {
-		for _, score := range scores[s] {
-			fmt.Printf("%-11s %5d %s %9.1f\n", s.name, score.beam, score.recall, score.seconds*1e6/queries)
-		}
-	}
-	fmt.Println()
-}
-
-// fullScan returns the id nearest to each query, in float32.
-func (b *benchmark) fullScan(ids []int) []int {
-	nearest, best := make([]int, queries), slices.Repeat([]float32{-2}, queries)
-	for block := range slices.Chunk(ids, 128) { // a block stays in the processor's cache
-		for q, query := range b.vectors[:queries] {
-			for _, id := range block {
-				if similarity := kernel.DotFloat(query, b.vectors[id]); similarity > best[q] {
-					nearest[q], best[q] = id, similarity
-				}
-			}
-		}
-	}
-	return nearest
-}
-
-// recall formats three shares: of all queries, those that found the nearest
-// vector; those that found it or one tied with it; and the latter among the
-// queries whose nearest is close enough for a cache to consider.
-func (b *benchmark) recall(found, nearest []int) string {
-	const tie, near = 0.001, 0.8
-	var exact, tied, closeTied, closeAll float64
-	for q, id := range found {
-		best := kernel.DotFloat(b.vectors[q], b.vectors[nearest[q]])
-		good := count(id >= 0 && kernel.DotFloat(b.vectors[q], b.vectors[id]) > best-tie)
-		exact += count(id == nearest[q])
-		tied += good
-		closeTied += good * count(best >= near)
-		closeAll += count(best >= near)
-	}
-	return fmt.Sprintf("%9.4f %9.4f %9.4f", exact/queries, tied/queries, closeTied/closeAll)
-}
-
-func count(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
 }
