@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"unsafe"
+
+	"github.com/sooner-llm/sooner/internal/kernel"
 )
 
 const (
@@ -71,6 +73,8 @@ func (g *graph[V]) walk(p point, layer int, goal goal, s *scratch) {
 	for _, c := range beam {
 		s.visit([]uint32{c.slot})
 	}
+	var vectors [maxLinks][]int8
+	var scales [maxLinks]float32
 	for next := 0; next < len(beam); {
 		if beam[next].slot&expanded != 0 {
 			next++
@@ -78,13 +82,14 @@ func (g *graph[V]) walk(p point, layer int, goal goal, s *scratch) {
 		}
 		unseen := s.visit(g.links(beam[next].slot, layer).all())
 		beam[next].slot |= expanded
-		for _, slot := range unseen {
-			page, i := &g.pages[slot/pageSize], int(slot%pageSize)
-			prefetch(unsafe.Pointer(&page.vectors[i*g.dim]), g.dim)
-			prefetch(unsafe.Pointer(&page.scales[i]), 1)
+		for i, slot := range unseen {
+			q := g.point(slot)
+			vectors[i], scales[i] = q.vector, q.scale
+			prefetch(unsafe.Pointer(unsafe.SliceData(q.vector)), g.dim)
 		}
-		for _, slot := range unseen {
-			similarity := p.cosine(g.point(slot))
+		kernel.DotEach(p.vector, vectors[:len(unseen)], s.dots[:])
+		for n, slot := range unseen {
+			similarity := float32(s.dots[n]) * (p.scale * scales[n])
 			if similarity <= bar {
 				continue
 			}

@@ -12,6 +12,9 @@ func Dot(a, b []int8) int32 {
 // DotMany sets out[i] to the Dot of query and row i of vectors, whose rows are len(query) long.
 func DotMany(query, vectors []int8, out []int32) { active.dotMany(query, vectors, out) }
 
+// DotEach is DotMany for rows that lie apart.
+func DotEach(query []int8, vectors [][]int8, out []int32) { active.dotEach(query, vectors, out) }
+
 // DotFloat is the dot product of two vectors of equal length.
 func DotFloat(a, b []float32) float32 { return active.dotFloat(a, b) }
 
@@ -19,12 +22,29 @@ func DotFloat(a, b []float32) float32 { return active.dotFloat(a, b) }
 // dot product of row i of a and row j of b, where n is the number of rows in b.
 func DotPairs(a, b []float32, dim int, out []float32) { active.dotPairs(a, b, dim, out) }
 
+// dotsInVNNI reports whether those kernels apply: they read whole vectors of 64 bytes.
+func (s Set) dotsInVNNI(query []int8) bool { return s == VNNI && len(query)%64 == 0 }
+
+func (s Set) dotEach(query []int8, vectors [][]int8, out []int32) {
+	out = out[:len(vectors):len(out)]
+	if !s.dotsInVNNI(query) {
+		for i, v := range vectors {
+			s.dotMany(query, v, out[i:i+1])
+		}
+		return
+	}
+	for _, v := range vectors {
+		_ = v[:len(query):len(v)]
+	}
+	dotEachVNNI(query, vectors, out)
+}
+
 func (s Set) dotMany(query, vectors []int8, out []int32) {
 	vectors = vectors[: len(query)*len(out) : len(vectors)]
 	switch {
 	case s == Portable:
 		dotManyPortable(query, vectors, out)
-	case s == VNNI && len(query)%64 == 0:
+	case s.dotsInVNNI(query):
 		dotManyVNNI(query, vectors, out)
 	default:
 		dotManyVector(query, vectors, out)

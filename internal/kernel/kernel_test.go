@@ -79,6 +79,14 @@ func TestDotMany(t *testing.T) {
 			if s.dotMany(x[:n], x[n:], got[:rows]); !slices.Equal(got, want) {
 				t.Fatalf("length %d: got %v, want %v", n, got, want)
 			}
+			apart := make([][]int8, rows)
+			for i := range apart {
+				apart[i] = slices.Clone(x[(1+i)*n:][:n])
+			}
+			clear(got)
+			if s.dotEach(x[:n], apart, got); !slices.Equal(got, want) {
+				t.Fatalf("length %d, rows apart: got %v, want %v", n, got, want)
+			}
 		}
 	})
 }

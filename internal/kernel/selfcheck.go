@@ -37,9 +37,8 @@ func (s Set) sample() []float32 {
 	s.Attention(attended, x, Heads{Count: 1, Dim: head, Tokens: rows, Stride: 3 * head}, new(Scratch))
 
 	var dot [2]int32
-	for i := range dot {
-		s.dotMany(a.blocks[0].values[i:], a.blocks[1].values[i:], dot[i:i+1])
-	}
+	s.dotMany(a.blocks[0].values[:], a.blocks[1].values[:], dot[:1])
+	s.dotEach(a.blocks[0].values[1:], [][]int8{a.blocks[1].values[1:]}, dot[1:])
 	dots := []float32{float32(dot[0]), float32(dot[1]), s.dotFloat(x[:width-1], x[:width-1])}
 	return slices.Concat(product, curved, normed, attended, dots)
 }

@@ -14,10 +14,11 @@ func vectorSets() []Set {
 
 // These are the AVX-512 forms of those in vector.go, and give the same bits as AVX2.
 
-// dotManyVNNI needs a length that is a multiple of 64.
-//
 //go:noescape
 func dotManyVNNI(query, vectors []int8, out []int32)
+
+//go:noescape
+func dotEachVNNI(query []int8, vectors [][]int8, out []int32)
 
 //go:noescape
 func quantizeVNNI(out *block, rows int, x *float32, step int, gains *float32)

@@ -118,57 +118,59 @@ GLOBL x00010001<>(SB), RODATA|NOPTR, $64
 // func dotManyVNNI(query []int8, vectors []int8, out []int32)
 // Requires: AVX, AVX2, AVX512F, AVX512VNNI
 TEXT ·dotManyVNNI(SB), NOSPLIT, $0-72
-	MOVQ    query_base+0(FP), AX
-	MOVQ    query_len+8(FP), CX
-	MOVQ    vectors_base+24(FP), DX
-	MOVQ    out_base+48(FP), BX
-	MOVQ    out_len+56(FP), SI
+	MOVQ    vectors_base+24(FP), AX
+	MOVQ    query_base+0(FP), CX
+	MOVQ    query_len+8(FP), DX
+	MOVQ    out_base+48(FP), SI
+	MOVQ    out_len+56(FP), BX
 	XORL    DI, DI
 	VMOVUPS x80808080<>+0(SB), Z0
 	VPXORD  Z1, Z1, Z1
-	LEAQ    -64(CX), R8
+	LEAQ    -64(DX), R8
 	CMPQ    DI, R8
 	JG      excess_done
 
 excess:
-	VPDPBUSD (AX)(DI*1), Z0, Z1
+	VPDPBUSD (CX)(DI*1), Z0, Z1
 	ADDQ     $0x00000040, DI
 	CMPQ     DI, R8
 	JLE      excess
 
 excess_done:
 	XORL DI, DI
-	LEAQ -1(SI), SI
-	CMPQ DI, SI
+	LEAQ -1(BX), R8
+	CMPQ DI, R8
 	JG   row_done
 
 row:
-	XORL   R8, R8
+	MOVQ   AX, BX
+	ADDQ   DX, AX
+	XORL   R9, R9
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	LEAQ   -128(CX), R9
-	CMPQ   R8, R9
+	LEAQ   -128(DX), R10
+	CMPQ   R9, R10
 	JG     by128_done
 
 by128:
-	VPXORD   (DX)(R8*1), Z0, Z4
-	VPDPBUSD (AX)(R8*1), Z4, Z2
-	VPXORD   64(DX)(R8*1), Z0, Z4
-	VPDPBUSD 64(AX)(R8*1), Z4, Z3
-	ADDQ     $0x00000080, R8
-	CMPQ     R8, R9
+	VPXORD   (BX)(R9*1), Z0, Z4
+	VPDPBUSD (CX)(R9*1), Z4, Z2
+	VPXORD   64(BX)(R9*1), Z0, Z4
+	VPDPBUSD 64(CX)(R9*1), Z4, Z3
+	ADDQ     $0x00000080, R9
+	CMPQ     R9, R10
 	JLE      by128
 
 by128_done:
-	LEAQ -64(CX), R9
-	CMPQ R8, R9
+	LEAQ -64(DX), R10
+	CMPQ R9, R10
 	JG   by64_done
 
 by64:
-	VPXORD   (DX)(R8*1), Z0, Z4
-	VPDPBUSD (AX)(R8*1), Z4, Z2
-	ADDQ     $0x00000040, R8
-	CMPQ     R8, R9
+	VPXORD   (BX)(R9*1), Z0, Z4
+	VPDPBUSD (CX)(R9*1), Z4, Z2
+	ADDQ     $0x00000040, R9
+	CMPQ     R9, R10
 	JLE      by64
 
 by64_done:
@@ -182,10 +184,9 @@ by64_done:
 	VPADDD        Y5, Y4, Y4
 	VPSHUFD       $0xb1, Y4, Y5
 	VPADDD        Y5, Y4, Y4
-	VMOVD         X4, (BX)(DI*4)
-	ADDQ          CX, DX
+	VMOVD         X4, (SI)(DI*4)
 	ADDQ          $0x00000001, DI
-	CMPQ          DI, SI
+	CMPQ          DI, R8
 	JLE           row
 
 row_done:
@@ -201,6 +202,84 @@ DATA x80808080<>+40(SB)/8, $0x8080808080808080
 DATA x80808080<>+48(SB)/8, $0x8080808080808080
 DATA x80808080<>+56(SB)/8, $0x8080808080808080
 GLOBL x80808080<>(SB), RODATA|NOPTR, $64
+
+// func dotEachVNNI(query []int8, vectors [][]int8, out []int32)
+// Requires: AVX, AVX2, AVX512F, AVX512VNNI
+TEXT ·dotEachVNNI(SB), NOSPLIT, $0-72
+	MOVQ    vectors_base+24(FP), AX
+	MOVQ    query_base+0(FP), CX
+	MOVQ    query_len+8(FP), DX
+	MOVQ    out_base+48(FP), SI
+	MOVQ    out_len+56(FP), BX
+	XORL    DI, DI
+	VMOVUPS x80808080<>+0(SB), Z0
+	VPXORD  Z1, Z1, Z1
+	LEAQ    -64(DX), R8
+	CMPQ    DI, R8
+	JG      excess_done
+
+excess:
+	VPDPBUSD (CX)(DI*1), Z0, Z1
+	ADDQ     $0x00000040, DI
+	CMPQ     DI, R8
+	JLE      excess
+
+excess_done:
+	XORL DI, DI
+	LEAQ -1(BX), R8
+	CMPQ DI, R8
+	JG   row_done
+
+row:
+	MOVQ   (AX), BX
+	ADDQ   $0x18, AX
+	XORL   R9, R9
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	LEAQ   -128(DX), R10
+	CMPQ   R9, R10
+	JG     by128_done
+
+by128:
+	VPXORD   (BX)(R9*1), Z0, Z4
+	VPDPBUSD (CX)(R9*1), Z4, Z2
+	VPXORD   64(BX)(R9*1), Z0, Z4
+	VPDPBUSD 64(CX)(R9*1), Z4, Z3
+	ADDQ     $0x00000080, R9
+	CMPQ     R9, R10
+	JLE      by128
+
+by128_done:
+	LEAQ -64(DX), R10
+	CMPQ R9, R10
+	JG   by64_done
+
+by64:
+	VPXORD   (BX)(R9*1), Z0, Z4
+	VPDPBUSD (CX)(R9*1), Z4, Z2
+	ADDQ     $0x00000040, R9
+	CMPQ     R9, R10
+	JLE      by64
+
+by64_done:
+	VPADDD        Z3, Z2, Z2
+	VPSUBD        Z1, Z2, Z2
+	VEXTRACTI64X4 $0x01, Z2, Y4
+	VPADDD        Y2, Y4, Y4
+	VPERM2F128    $0x01, Y4, Y4, Y5
+	VPADDD        Y5, Y4, Y4
+	VPSHUFD       $0x4e, Y4, Y5
+	VPADDD        Y5, Y4, Y4
+	VPSHUFD       $0xb1, Y4, Y5
+	VPADDD        Y5, Y4, Y4
+	VMOVD         X4, (SI)(DI*4)
+	ADDQ          $0x00000001, DI
+	CMPQ          DI, R8
+	JLE           row
+
+row_done:
+	VZEROUPPER
+	RET
 
 // func dotFloatVector(a []float32, b []float32) float32
 // Requires: AVX, AVX2, FMA3, SSE

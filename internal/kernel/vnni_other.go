@@ -6,6 +6,7 @@ package kernel
 // the compiler sees that their arguments do not escape.
 
 func dotManyVNNI([]int8, []int8, []int32)                                     {}
+func dotEachVNNI([]int8, [][]int8, []int32)                                   {}
 func quantizeVNNI(*block, int, *float32, int, *float32)                       {}
 func linearVNNI(*float32, int, *block, int, int, *byte, int)                  {}
 func geluVNNI([]float32)                                                      {}

@@ -2,6 +2,8 @@ package main
 
 import (
 	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	. "github.com/mmcloughlin/avo/reg"
 )
 
 // dotMany moves the query's signs onto the other operand, so that VPMADDUBSW sees magnitudes
@@ -46,11 +48,29 @@ func dotMany() {
 	leave()
 }
 
-// dotManyVNNI takes lengths that are multiples of 64. VPDPBUSD needs one side unsigned, so each
-// row gets 128 added, and 128 times the query's sum comes off the result.
 func dotManyVNNI() {
 	TEXT("dotManyVNNI", NOSPLIT, "func(query, vectors []int8, out []int32)")
-	query, n, row := pointer("query"), length("query"), pointer("vectors")
+	next := pointer("vectors")
+	dotsVNNI(func(row, n Register) {
+		MOVQ(next, row)
+		ADDQ(n, next)
+	})
+}
+
+func dotEachVNNI() {
+	TEXT("dotEachVNNI", NOSPLIT, "func(query []int8, vectors [][]int8, out []int32)")
+	const sliceSize = 24
+	next := pointer("vectors")
+	dotsVNNI(func(row, _ Register) {
+		MOVQ(at(next, 0), row)
+		ADDQ(U8(sliceSize), next)
+	})
+}
+
+// dotsVNNI takes lengths that are multiples of 64. VPDPBUSD needs one side unsigned, so each
+// row gets 128 added, and 128 times the query's sum comes off the result.
+func dotsVNNI(nextRow func(row, n Register)) {
+	query, n, row := pointer("query"), length("query"), GP64()
 	out, rows := pointer("out"), length("out")
 	signs, excess, i := ZMM(), ZMM(), counter()
 	VMOVUPS(word(0x80808080), signs)
@@ -58,6 +78,7 @@ func dotManyVNNI() {
 	span("excess", i, n, 64, func() { VPDPBUSD(indexed(query, i, 1, 0), signs, excess) })
 	r := counter()
 	span("row", r, rows, 1, func() {
+		nextRow(row, n)
 		sums, i := vectors(2, ZMM), counter()
 		for _, sum := range sums {
 			VPXORD(sum, sum, sum)
@@ -74,7 +95,6 @@ func dotManyVNNI() {
 		total := narrow(sums[0], VPADDD)
 		fold(total, VPADDD)
 		VMOVD(total.AsX(), indexed(out, r, 4, 0))
-		ADDQ(n, row)
 	})
 	leave()
 }

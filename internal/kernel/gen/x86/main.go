@@ -13,6 +13,7 @@ import (
 func main() {
 	dotMany()
 	dotManyVNNI()
+	dotEachVNNI()
 	dotFloat()
 	addNorm()
 	for _, set = range []isa{avx2, vnni} {
