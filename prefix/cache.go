@@ -1,8 +1,6 @@
 package prefix
 
 import (
-	"hash/maphash"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"sync"
@@ -12,14 +10,10 @@ import (
 // Cache is the exact cache: values by key, within a limit on bytes. When full it evicts what saves
 // least per byte, by GreedyDual-Size-Frequency over a random sample. It is safe for concurrent use.
 type Cache[V comparable] struct {
-	mu sync.RWMutex
-	// places finds a key's slot by a hash of it, which makes the map less than half the size. Should
-	// two keys ever share one, the later evicts the other.
-	places map[uint64]int
-	seed   maphash.Seed
-	slots  []*slot[V]
-	bytes  int64
-	limit  int64
+	mu    sync.RWMutex
+	table table[V]
+	bytes int64
+	limit int64
 	// tide is the rank of the latest victim. Ranks are counted from it, so an entry that was
 	// popular long ago sinks below newer ones in the end.
 	tide float64
@@ -29,7 +23,8 @@ type Cache[V comparable] struct {
 type slot[V comparable] struct {
 	key     Key
 	value   V
-	size    int64
+	next    place // in its chain
+	size    uint32
 	density float32       // worth per byte
 	uses    atomic.Uint32 // its storing and its hits
 	rank    atomic.Uint64 // bits of a float64
@@ -39,24 +34,14 @@ const evictionSample = 16
 
 // NewCache returns a cache that holds at most limit bytes.
 func NewCache[V comparable](limit int64) *Cache[V] {
-	return &Cache[V]{places: map[uint64]int{}, seed: maphash.MakeSeed(), limit: limit}
-}
-
-func (c *Cache[V]) hash(key Key) uint64 { return maphash.Comparable(c.seed, key) }
-
-// find returns the key's slot, or nil.
-func (c *Cache[V]) find(key Key) *slot[V] {
-	if at, ok := c.places[c.hash(key)]; ok && c.slots[at].key == key {
-		return c.slots[at]
-	}
-	return nil
+	return &Cache[V]{table: newTable[V](), limit: limit}
 }
 
 // Get returns the key's value. It does not count as a hit until Touch.
 func (c *Cache[V]) Get(key Key) (value V, ok bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if s := c.find(key); s != nil {
+	if s := c.table.find(key); s != nil {
 		return s.value, true
 	}
 	return value, false
@@ -66,7 +51,7 @@ func (c *Cache[V]) Get(key Key) (value V, ok bool) {
 func (c *Cache[V]) Touch(key Key) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if s := c.find(key); s != nil {
+	if s := c.table.find(key); s != nil {
 		s.use(c.tide)
 	}
 }
@@ -76,25 +61,24 @@ func (s *slot[V]) use(tide float64) {
 }
 
 // Put stores a value of the given size, each hit on which saves worth, in any one unit. It returns
-// the values that left: the key's old one, those evicted, or the new one if it can never fit.
+// the values that left: the key's old one, those evicted, or the new one if it can never fit,
+// as none of 4 GiB or more does.
 func (c *Cache[V]) Put(key Key, value V, size int64, worth float64) (dropped []V) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := &slot[V]{key: key, value: value, size: size, density: float32(worth / float64(max(size, 1)))}
-	if at, ok := c.places[c.hash(key)]; ok {
-		old := c.slots[at]
+	s := &slot[V]{key: key, value: value, size: uint32(size), density: float32(worth / float64(max(size, 1)))}
+	if old := c.table.find(key); old != nil {
 		s.uses.Store(old.uses.Load() / 2) // a refreshed answer is still a popular one
 		dropped = append(dropped, c.remove(old))
 	}
-	if size > c.limit {
+	if size > min(c.limit, math.MaxUint32) {
 		return append(dropped, value)
 	}
 	for c.bytes+size > c.limit {
 		dropped = append(dropped, c.remove(c.victim()))
 	}
 	s.use(c.tide)
-	c.places[c.hash(key)] = len(c.slots)
-	c.slots = append(c.slots, s)
+	c.table.add(s)
 	c.bytes += size
 	return dropped
 }
@@ -112,7 +96,7 @@ func (c *Cache[V]) Resize(limit int64) (dropped []V) {
 func (c *Cache[V]) victim() (least *slot[V]) {
 	lowest := math.Inf(1)
 	for range evictionSample {
-		s := c.slots[rand.IntN(len(c.slots))]
+		s := c.table.slots[rand.IntN(len(c.table.slots))]
 		if rank := math.Float64frombits(s.rank.Load()); least == nil || rank < lowest {
 			least, lowest = s, rank
 		}
@@ -126,40 +110,26 @@ func (c *Cache[V]) victim() (least *slot[V]) {
 func (c *Cache[V]) Delete(key Key, value V) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := c.find(key)
+	s := c.table.find(key)
 	if s == nil || s.value != value {
 		return false
 	}
 	c.remove(s)
-	if cap(c.slots) > 64 && len(c.slots) < cap(c.slots)/4 {
-		c.shrink()
-	}
 	return true
 }
 
 func (c *Cache[V]) remove(s *slot[V]) V {
-	hash, last := c.hash(s.key), len(c.slots)-1
-	at, moved := c.places[hash], c.slots[last]
-	c.slots[at], c.places[c.hash(moved.key)] = moved, at
-	c.slots[last] = nil
-	c.slots = c.slots[:last]
-	delete(c.places, hash)
-	c.bytes -= s.size
+	c.table.remove(s)
+	c.bytes -= int64(s.size)
 	return s.value
-}
-
-// shrink rebuilds the tables, since a Go map never gives memory back.
-func (c *Cache[V]) shrink() {
-	c.slots = append([]*slot[V](nil), c.slots...)
-	c.places = maps.Collect(maps.All(c.places))
 }
 
 // Values returns a snapshot of the values.
 func (c *Cache[V]) Values() []V {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	values := make([]V, len(c.slots))
-	for i, s := range c.slots {
+	values := make([]V, len(c.table.slots))
+	for i, s := range c.table.slots {
 		values[i] = s.value
 	}
 	return values
@@ -169,5 +139,5 @@ func (c *Cache[V]) Values() []V {
 func (c *Cache[V]) Size() (entries int, bytes int64) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return len(c.slots), c.bytes
+	return len(c.table.slots), c.bytes
 }

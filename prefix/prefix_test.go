@@ -2,6 +2,7 @@ package prefix
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -68,12 +69,34 @@ func TestCacheAccountsForEveryValue(t *testing.T) {
 				for _, v := range cache.Values() {
 					sum += sizes[v]
 				}
-				if n, held := cache.Size(); n != len(sizes) || n != len(cache.places) || held != sum || held > limit {
+				if n, held := cache.Size(); n != len(sizes) || held != sum || held > limit {
 					t.Fatalf("%d entries of %d bytes; want %d of %d", n, held, len(sizes), sum)
 				}
 			},
 		})
 	})
+}
+
+func TestCacheFindsEveryKeyAsItGrowsAndShrinks(t *testing.T) {
+	const keys = 3000
+	cache, held, random := NewCache[int](keys), map[int]bool{}, rand.New(rand.NewPCG(1, 2))
+	for _, share := range []float64{0.9, 0.5, 0.01, 0.6, 0} {
+		for _, i := range random.Perm(keys) {
+			if held[i] = random.Float64() < share; held[i] {
+				cache.Put(numbered(i), i, 1, 1)
+			} else {
+				cache.Delete(numbered(i), i)
+			}
+		}
+		for i, want := range held {
+			if v, ok := cache.Get(numbered(i)); ok != want || ok && v != i {
+				t.Fatalf("key %d gave %d, %v; held: %v", i, v, ok, want)
+			}
+		}
+	}
+	if len(cache.table.heads) != minChains || cap(cache.table.slots) > minChains {
+		t.Errorf("an empty cache keeps %d chains and room for %d slots", len(cache.table.heads), cap(cache.table.slots))
+	}
 }
 
 func TestEvictionKeepsWhatSavesMost(t *testing.T) {

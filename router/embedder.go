@@ -85,8 +85,8 @@ func (r *Router) runEmbedder(ctx context.Context, entriesLoaded <-chan struct{})
 	r.reloading.Unlock()
 	<-entriesLoaded
 	for _, e := range r.cache.exact.Values() {
-		if vector := e.vector.Swap(nil); vector != nil && ctx.Err() == nil {
-			r.cache.index(e, func(sem *semcache.Cache[*entry]) error { return sem.Restore(e.scope, e.question, *vector, e) })
+		if ctx.Err() == nil {
+			r.cache.indexStored(e)
 		}
 	}
 
