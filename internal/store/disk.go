@@ -3,7 +3,9 @@ package store
 import (
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
+	"time"
 )
 
 // Badger writes through memory maps, where a full disk is a fatal signal and not an error. So the
@@ -14,13 +16,30 @@ const (
 	roomToClose = 32 << 20  // the memtables become tables
 )
 
-func checkRoom(dir string, need uint64) error {
+func checkRoom(dir string, need uint64) error { return new(gauge).checkRoom(dir, need) }
+
+// A gauge allows for the rate at which the disk is filling. The compactions that a write sets off
+// cannot be stopped, so the room must still be there some seconds later.
+type gauge struct {
+	looked time.Time
+	free   uint64
+	taken  float64 // in about the last second
+}
+
+const secondsAhead = 3
+
+func (g *gauge) checkRoom(dir string, need uint64) error {
 	free, err := freeSpace(dir)
 	if err != nil {
 		return fmt.Errorf("find the free space for %s: %w", dir, err)
 	}
+	g.taken = max(g.taken+float64(g.free)-float64(free), 0) * math.Exp(-time.Since(g.looked).Seconds())
+	g.looked, g.free = time.Now(), free
 	if free < need {
 		return fmt.Errorf("%w: %s has %d MiB free and needs %d", ErrDiskFull, dir, free>>20, need>>20)
+	}
+	if float64(free-need) < secondsAhead*g.taken {
+		return fmt.Errorf("%w: %s has %d MiB free, and that is falling fast", ErrDiskFull, dir, free>>20)
 	}
 	return nil
 }

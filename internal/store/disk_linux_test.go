@@ -72,6 +72,21 @@ func TestDiskFillsAndEmpties(t *testing.T) {
 	wantValue(t, s, Entries, "a", "new")
 }
 
+func TestPutsStopEarlyOnADiskThatIsFillingFast(t *testing.T) {
+	disk := smallDisk(t)
+	s := open(t, filepath.Join(disk, "data"))
+	// Only a fall between two looks that are close in time counts, so a busy machine may need more.
+	await(t, "a warning", func() bool {
+		leaveFree(t, disk, 290<<20)
+		must(t, s.Sync())
+		leaveFree(t, disk, roomToPut+8<<20)
+		must(t, s.Commit(Invalidations, []byte("tag"), nil))
+		must(t, s.Sync())
+		return errors.Is(s.Health(), ErrDiskFull)
+	})
+	awaitHealth(t, s, nil) // with no more room, once it holds still
+}
+
 func TestDiskWithNoByteFree(t *testing.T) {
 	disk := smallDisk(t)
 	s := open(t, filepath.Join(disk, "data"))

@@ -150,7 +150,7 @@ func (s *Store) openBadger() error {
 // startCompacting reopens Badger, which is the only way, once every table is verified and no one is
 // reading.
 func (w *writer) startCompacting() {
-	if w.unverified == nil || !w.verified.Load() || checkRoom(w.dir, roomToPut) != nil || !w.inUse.TryLock() {
+	if w.unverified == nil || !w.verified.Load() || w.gauge.checkRoom(w.dir, roomToPut) != nil || !w.inUse.TryLock() {
 		return
 	}
 	defer w.inUse.Unlock()

@@ -30,6 +30,7 @@ type writer struct {
 	owed   []change
 	isOwed map[string]bool
 
+	gauge    gauge
 	batches  uint64                 // written since the store was made
 	seen     map[string]fs.FileInfo // the tables, as they were when verified
 	looked   time.Time              // for changes to them
@@ -59,7 +60,7 @@ func (w *writer) run() error {
 		w.mu.Unlock()
 
 		err := w.write(changes)
-		health := cmp.Or(err, checkRoom(w.dir, roomToPut))
+		health := cmp.Or(err, w.gauge.checkRoom(w.dir, roomToPut))
 		if health == nil && overflowed {
 			health = errBehind
 		}
@@ -128,7 +129,7 @@ func (w *writer) apply(batch []change) error {
 	if !slices.ContainsFunc(batch, change.writes) {
 		return nil
 	}
-	dropPuts := checkRoom(w.dir, roomToPut) != nil
+	dropPuts := w.gauge.checkRoom(w.dir, roomToPut) != nil
 	if dropPuts {
 		if err := checkRoom(w.dir, roomToWrite); err != nil {
 			return err
