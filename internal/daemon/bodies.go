@@ -86,6 +86,12 @@ func (b *body) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// Close reads what is left of a short body.
+func (b *body) Close() error {
+	b.expect(time.Now().Add(b.patience.header))
+	return b.ReadCloser.Close()
+}
+
 func (b *body) expect(by time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
