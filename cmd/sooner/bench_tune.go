@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 
-	"github.com/dustin/go-humanize"
 	"github.com/sooner-llm/sooner/bench"
+	"github.com/sooner-llm/sooner/internal/configfile"
 	"github.com/sooner-llm/sooner/internal/daemon"
 )
 
@@ -30,11 +29,9 @@ type tuneCmd struct {
 func (c *tuneCmd) limits() (limits bench.Limits, err error) {
 	limits = bench.Limits{MaxWrong: float64(c.MaxWrong), MinQuality: float64(c.MinQuality), NoFit: c.NoFit}
 	if c.MaxMemory != "" {
-		size, err := humanize.ParseBytes(c.MaxMemory)
-		if err != nil || size == 0 || size > math.MaxInt64 {
-			return limits, fmt.Errorf("--max-memory: %q is not a size such as 2GB", c.MaxMemory)
+		if limits.MaxMemory, err = configfile.ParseSize(c.MaxMemory); err != nil || limits.MaxMemory == 0 {
+			return limits, fmt.Errorf("--max-memory: %w", cmp.Or(err, errors.New("it must be above zero")))
 		}
-		limits.MaxMemory = int64(size)
 	}
 	if c.MaxTTL != "" {
 		limits.MaxTTL, err = parseTTL(c.MaxTTL)

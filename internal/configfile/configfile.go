@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -58,12 +59,15 @@ func decode(file io.Reader, into any) error {
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 			// Only the setting's name is quoted, since its value may be a key.
 			row, _ := syntax.Position()
-			name, _, found := strings.Cut(strings.Split(string(text), "\n")[row-1], "=")
+			name, value, found := strings.Cut(strings.Split(string(text), "\n")[row-1], "=")
 			if found {
-				return fmt.Errorf("line %d, %.40q: %w (text, durations and sizes go in quotes)", row, strings.TrimSpace(name), err)
+				return fmt.Errorf("line %d, %.40q: %w (%s)", row, strings.TrimSpace(name), err, hint(value))
 			}
 			return fmt.Errorf("line %d: %w", row, err)
 		}
+		return err
+	}
+	if err := expandHome(tree, "socket", "data_dir", "record", "semantic", "model"); err != nil {
 		return err
 	}
 	var seen mapstructure.Metadata
@@ -82,7 +86,39 @@ func decode(file io.Reader, into any) error {
 	}
 	if len(seen.Unused) > 0 {
 		slices.Sort(seen.Unused)
-		return fmt.Errorf("unknown setting %s", strings.Join(seen.Unused, ", "))
+		return fmt.Errorf("unknown setting %s (a setting belongs to the [table] above it, and a name with a dot goes in quotes)", strings.Join(seen.Unused, ", "))
+	}
+	return nil
+}
+
+// hint names the likeliest slip in a value that is not TOML.
+func hint(value string) string {
+	switch {
+	case strings.ContainsAny(value, "“”‘’\u00a0\u3000"):
+		return "retype its quotes and spaces: some are typographic ones"
+	case strings.Contains(value, `\`):
+		return "text with a backslash goes in single quotes"
+	}
+	return "text, durations and sizes go in quotes; true and false are lower case"
+}
+
+// expandHome reads a leading ~ as a shell would, in the named settings and tables.
+func expandHome(tree map[string]any, names ...string) error {
+	for _, name := range names {
+		switch value := tree[name].(type) {
+		case map[string]any:
+			if err := expandHome(value, names...); err != nil {
+				return err
+			}
+		case string:
+			if rest, ok := strings.CutPrefix(value, "~/"); ok {
+				home, err := os.UserHomeDir()
+				if err != nil {
+					return fmt.Errorf("%s: %w", name, err)
+				}
+				tree[name] = filepath.Join(home, rest)
+			}
+		}
 	}
 	return nil
 }
@@ -99,14 +135,12 @@ func convert(_, to reflect.Type, value any) (any, error) {
 		return nil, fmt.Errorf("%v is not a whole number", value)
 	case to.Kind() == reflect.Slice && reflect.TypeOf(value).Kind() != reflect.Slice:
 		return []any{value}, nil
+	case to.Kind() == reflect.Int64:
+		return ParseSize(fmt.Sprint(value))
+	case !isText && to.Kind() == reflect.String:
+		return nil, errors.New("want one text, in quotes")
 	case !isText:
 		return value, nil
-	case to.Kind() == reflect.Int64:
-		size, err := humanize.ParseBytes(text)
-		if err != nil || size > math.MaxInt64 {
-			return nil, fmt.Errorf("%q is not a size such as 512MB", text)
-		}
-		return int64(size), nil
 	case to.Kind() == reflect.Float64 || to.Kind() == reflect.Float32:
 		digits, percent := strings.CutSuffix(text, "%")
 		number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
@@ -122,6 +156,17 @@ func convert(_, to reflect.Type, value any) (any, error) {
 		return map[string]any{"model": text}, nil
 	}
 	return value, nil
+}
+
+// ParseSize reads a number of bytes, such as 512MB.
+func ParseSize(text string) (int64, error) {
+	size, err := humanize.ParseBytes(text)
+	bare := !strings.ContainsAny(strings.ToLower(text), "bkmgtpe")
+	// The parser drops commas, which makes 15 of 1,5. A bare 512 is not meant as bytes.
+	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") || bare && size > 0 && size < 1<<20 {
+		return 0, fmt.Errorf("%.40q is not a size with a unit, such as 512MB or 1.5GB", text)
+	}
+	return int64(size), nil
 }
 
 // ParseDuration is [time.ParseDuration] for lengths of time that are not negative, with days too.
