@@ -163,7 +163,7 @@ func ParseSize(text string) (int64, error) {
 	size, err := humanize.ParseBytes(text)
 	bare := !strings.ContainsAny(strings.ToLower(text), "bkmgtpe")
 	// The parser drops commas, which makes 15 of 1,5. A bare 512 is not meant as bytes.
-	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") || bare && size > 0 && size < 1<<20 {
+	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") || bare && size > 0 && size < 100_000 {
 		return 0, fmt.Errorf("%.40q is not a size with a unit, such as 512MB or 1.5GB", text)
 	}
 	return int64(size), nil

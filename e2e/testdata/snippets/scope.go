@@ -14,10 +14,11 @@ import (
 	goopenai "github.com/sashabaranov/go-openai"
 	"github.com/sooner-llm/sooner/policy"
 	"github.com/sooner-llm/sooner/router"
+	"github.com/sooner-llm/sooner/router/valkey"
 	"github.com/sooner-llm/sooner/semcache"
 )
 
-var _ = []any{fmt.Sprint, http.Get, time.Now, openai.NewClient, option.WithAPIKey, policy.Models{}}
+var _ = []any{fmt.Sprint, http.Get, time.Now, openai.NewClient, option.WithAPIKey, policy.Models{}, valkey.Open}
 
 var (
 	ctx    = context.Background()
