@@ -141,11 +141,14 @@ func (l Load) send(ctx context.Context, q *request, due time.Time) (s sent) {
 	ctx, cancel := context.WithDeadline(ctx, due.Add(cmp.Or(l.Timeout, 2*time.Minute)))
 	defer cancel()
 	s.err = func() error {
+		if q.acts {
+			return fmt.Errorf("line %d was not sent: it would change what the provider or an MCP server keeps", q.line)
+		}
 		body := q.bodyFor(cmp.Or(l.Model, q.model, "auto"))
 		if l.Stream && q.body == nil {
 			body = append([]byte(`{"stream":true,`), body[1:]...)
 		}
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, l.BaseURL+"/chat/completions", bytes.NewReader(body))
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, l.BaseURL+q.dialect.Path(), bytes.NewReader(body))
 		if err != nil {
 			return err
 		}
@@ -153,7 +156,9 @@ func (l Load) send(ctx context.Context, q *request, due time.Time) (s sent) {
 		if req.Header.Set("Content-Type", "application/json"); q.tenant != "" {
 			req.Header.Set("Sooner-Tenant", q.tenant)
 		}
-		if l.APIKey != "" {
+		if l.APIKey != "" && q.dialect == wire.Messages {
+			req.Header.Set("X-Api-Key", l.APIKey)
+		} else if l.APIKey != "" {
 			req.Header.Set("Authorization", "Bearer "+l.APIKey)
 		}
 		res, err := l.Client.Do(req)
@@ -165,16 +170,16 @@ func (l Load) send(ctx context.Context, q *request, due time.Time) (s sent) {
 			body, _ := io.ReadAll(io.LimitReader(res.Body, 300))
 			return fmt.Errorf("%s: %s", res.Status, printable(string(body)))
 		}
-		s.timing, err = readTimed(res.Header, res.Body, due)
+		s.timing, err = readTimed(q.dialect, res.Header, res.Body, due)
 		return err
 	}()
 	return s
 }
 
 // readTimed reads a response to its end. A plain one's first token comes with the rest.
-func readTimed(header http.Header, body io.Reader, since time.Time) (t timing, err error) {
+func readTimed(dialect wire.Dialect, header http.Header, body io.Reader, since time.Time) (t timing, err error) {
 	if strings.HasPrefix(header.Get("Content-Type"), "text/event-stream") {
-		events, assembler := wire.NewEventReader(body), wire.Chat.NewAssembler()
+		events, assembler := wire.NewEventReader(body), dialect.NewAssembler()
 		for event, err := events.Next(); !errors.Is(err, io.EOF); event, err = events.Next() {
 			if err != nil {
 				return t, err

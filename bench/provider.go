@@ -21,9 +21,13 @@ const (
 	largeFirstToken, largePerToken = 600 * time.Millisecond, 15 * time.Millisecond
 )
 
-func filler(tokens int) *wire.Answer { return wire.ChatAnswer("", strings.Repeat("bla ", tokens)) }
+func filler(dialect wire.Dialect, tokens int) *wire.Answer {
+	return dialect.NewAnswer("", strings.Repeat("bla ", tokens))
+}
 
-var usualAnswer = filler(usualTokens)
+var usualAnswers = map[wire.Dialect]*wire.Answer{
+	wire.Chat: filler(wire.Chat, usualTokens), wire.Responses: filler(wire.Responses, usualTokens), wire.Messages: filler(wire.Messages, usualTokens),
+}
 
 // A timing is how long a call took, or would have.
 type timing struct{ firstToken, total time.Duration }
@@ -42,22 +46,22 @@ func (p *provider) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body.Close(); err != nil {
 		return nil, err
 	}
-	sent, err := wire.Chat.Parse(body)
+	sent, err := p.current.dialect.Parse(body)
 	if err != nil {
 		return nil, err
 	}
 	defer sent.Release()
 	q, r := p.current, reply{status: http.StatusOK, form: "application/json"}
-	if p.Live {
+	if p.Live && !q.acts {
 		req = req.Clone(req.Context())
 		req.Body = io.NopCloser(bytes.NewReader(body))
 		r, err = p.callOnce(req, call{q, sent.Model})
 	} else if answer := p.answerFor(q, sent.Model, &r.timing); q.failed {
 		// A status that opens no circuit: those close by the real clock, thousands of rows later.
 		r.status = http.StatusFailedDependency
-		r.body = wire.Chat.AppendError(nil, r.status, "recorded_failure", "the recorded call failed")
+		r.body = q.dialect.AppendError(nil, r.status, "recorded_failure", "the recorded call failed")
 	} else if r.body = answer.Body; sent.Stream {
-		r.form, r.body = "text/event-stream", wire.Chat.AppendStream(nil, answer, "replay", true)
+		r.form, r.body = "text/event-stream", q.dialect.AppendStream(nil, answer, "replay", true)
 	}
 	if err != nil {
 		return nil, err
@@ -79,9 +83,9 @@ func (p *provider) answerFor(q *request, model string, took *timing) *wire.Answe
 	case answer != nil:
 		tokens = cmp.Or(answer.Usage.Output, len(answer.Body)/4)
 	case tokens > 0:
-		answer = filler(tokens)
+		answer = filler(q.dialect, tokens)
 	default:
-		answer, tokens = usualAnswer, usualTokens
+		answer, tokens = usualAnswers[q.dialect], usualTokens
 	}
 	if q.total == 0 {
 		*took = timing{first, first + time.Duration(tokens)*each}
@@ -150,7 +154,7 @@ func (b *Bench) callOnce(req *http.Request, c call) (r reply, err error) {
 	defer res.Body.Close()
 	const maxAnswer = 64 << 20
 	var whole bytes.Buffer
-	r.timing, err = readTimed(res.Header, io.TeeReader(io.LimitReader(res.Body, maxAnswer), &whole), began)
+	r.timing, err = readTimed(c.request.dialect, res.Header, io.TeeReader(io.LimitReader(res.Body, maxAnswer), &whole), began)
 	r.status, r.form, r.body = res.StatusCode, res.Header.Get("Content-Type"), whole.Bytes()
 	if err == nil && r.status == http.StatusOK {
 		b.paid[c] = r

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,8 +34,10 @@ var columns = table.Columns{
 	"request":  "body",
 
 	"small_ok": "", "large_ok": "", "small_tokens": "", "large_tokens": "",
-	"messages": "", "headers": "", "status": "", "first_token": "", "total": "", "custom_id": "", "url": "",
+	"messages": "", "headers": "", "status": "", "first_token": "", "total": "", "custom_id": "", "url": "", "api": "",
 }
+
+var replayedHeaders = []string{"Cache-Control", "Openai-Beta", "Anthropic-Beta", "Anthropic-Version"}
 
 // A reader turns rows into requests.
 type reader struct {
@@ -47,7 +50,7 @@ type reader struct {
 
 func (r *reader) add(row table.Row) (err error) {
 	c := row.Cells
-	q := &request{line: row.Line, tenant: c["tenant"], model: c["model"], system: c["system"]}
+	q := &request{line: row.Line, dialect: wire.Chat, tenant: c["tenant"], model: c["model"], system: c["system"]}
 	if q.at, err = parseTime(c["time"]); err != nil {
 		return err
 	}
@@ -99,20 +102,22 @@ func (q *request) ask(prompt string) {
 }
 
 func (q *request) readRecorded(body []byte, c map[string]string) error {
-	if url := c["url"]; c["custom_id"] != "" && url != "" && wire.ForPath(url) == nil {
-		return fmt.Errorf("a request to %.60q: only Chat Completions can be replayed", url)
+	url := c["url"]
+	if c["custom_id"] != "" && url != "" && wire.ForPath(url) == nil {
+		return fmt.Errorf("a request to %.60q: only Chat Completions, Responses and Messages can be replayed", url)
 	}
-	parsed, err := wire.Chat.Parse(body)
+	q.dialect = cmp.Or(wire.ForPath(url), wire.API(c["api"]).Dialect(), wire.Chat) // other tools' logs may name a vendor there
+	parsed, err := q.dialect.Parse(body)
 	if err != nil {
 		return fmt.Errorf("the request: %w", err)
 	}
 	setting := xxhash.New()
-	_, _ = setting.WriteString(q.tenant + "\x00")
+	_, _ = setting.WriteString(q.tenant + "\x00" + string(q.dialect.API()))
 	_, _ = setting.Write(parsed.Params)
 	for _, turn := range parsed.Turns {
 		_, _ = setting.Write(turn.Canonical)
 	}
-	q.body, q.model, q.topic = body, parsed.Model, topic{setting.Sum64(), string(parsed.Question)}
+	q.body, q.model, q.acts, q.topic = body, parsed.Model, parsed.Acts, topic{setting.Sum64(), string(parsed.Question)}
 
 	var headers map[string]string
 	if text := c["headers"]; text != "" && json.Unmarshal([]byte(text), &headers) != nil {
@@ -120,7 +125,7 @@ func (q *request) readRecorded(body []byte, c map[string]string) error {
 	}
 	for name, value := range headers {
 		// Other tools' logs may hold credentials, which must not reach a live upstream.
-		if name = http.CanonicalHeaderKey(name); name == "Cache-Control" || strings.HasPrefix(name, "Sooner-") && name != "Sooner-Token" {
+		if name = http.CanonicalHeaderKey(name); slices.Contains(replayedHeaders, name) || strings.HasPrefix(name, "Sooner-") && name != "Sooner-Token" {
 			if q.header == nil {
 				q.header = http.Header{}
 			}
@@ -146,6 +151,7 @@ func (q *request) readResponse(text string) (err error) {
 		Body    jsontext.Value `json:"body"`
 		Error   any            `json:"error"`
 		Choices jsontext.Value `json:"choices"`
+		ID      string         `json:"id"`
 	}
 	_ = json.Unmarshal([]byte(text), &outer) // what is not such an object is text
 	switch {
@@ -153,11 +159,11 @@ func (q *request) readResponse(text string) (err error) {
 	case outer.Status >= http.StatusBadRequest || outer.Error != nil && q.body != nil:
 		q.failed = true
 	case outer.Status != 0:
-		q.answer, err = wire.Chat.ReadAnswer(outer.Body)
-	case outer.Choices != nil:
-		q.answer, err = wire.Chat.ReadAnswer([]byte(text))
+		q.answer, err = q.dialect.ReadAnswer(outer.Body)
+	case outer.Choices != nil, outer.ID != "" && q.dialect != wire.Chat:
+		q.answer, err = q.dialect.ReadAnswer([]byte(text))
 	default:
-		q.answer = wire.ChatAnswer(q.model, text)
+		q.answer = q.dialect.NewAnswer(q.model, text)
 	}
 	return err
 }

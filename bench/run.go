@@ -85,7 +85,7 @@ func (b *Bench) runAll(ctx context.Context, stage string, requests []*request, t
 
 // isolated keeps a config from touching the daemon's files, and from making calls of its own.
 func isolated(c router.Config, live bool) router.Config {
-	c.DataDir, c.Record, c.Shadow, c.Audit, c.OnDecision = "", "", false, router.Audit{}, nil
+	c.DataDir, c.Record, c.Shadow, c.Audit, c.OnDecision, c.Store = "", "", false, router.Audit{}, nil, nil
 	c.Logger, c.Routes, c.Upstreams = slog.New(slog.DiscardHandler), maps.Clone(c.Routes), maps.Clone(c.Upstreams)
 	for name, route := range c.Routes {
 		route.HedgeAfter = 0
@@ -111,8 +111,6 @@ func check(c router.Config, live bool) error {
 	}
 	return r.Close()
 }
-
-var chatURL = &url.URL{Path: "/v1/chat/completions"}
 
 func (b *Bench) run(ctx context.Context, requests []*request, t trial, e *embedder, tick func()) (*run, error) {
 	var now atomic.Pointer[time.Time]
@@ -141,7 +139,7 @@ func (b *Bench) run(ctx context.Context, requests []*request, t trial, e *embedd
 		sweeper.tick(r, q.at)
 		up.current, up.took, unpaid, d = q, timing{}, 0, router.Decision{}
 		body := q.bodyFor(cmp.Or(t.model, b.modelFor(q, &c)))
-		req := http.Request{Method: http.MethodPost, URL: chatURL, Header: q.header, Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body))}
+		req := http.Request{Method: http.MethodPost, URL: &url.URL{Path: q.dialect.Path()}, Header: q.header, Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body))}
 		r.ServeHTTP(w, req.WithContext(router.With(ctx, router.Options{Tenant: q.tenant, NoCache: t.uncached, NoStore: t.uncached})))
 		if clear(w); ctx.Err() != nil {
 			return nil, context.Cause(ctx)

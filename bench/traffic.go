@@ -29,13 +29,15 @@ type Traffic struct {
 // A request is one row, or half of a row that holds a pair.
 type request struct {
 	topic
-	line   int
-	at     time.Time
-	tenant string
-	header http.Header
-	model  string
-	system string
-	body   []byte // nil for a bare prompt
+	line    int
+	at      time.Time
+	tenant  string
+	header  http.Header
+	model   string
+	system  string
+	body    []byte // nil for a bare prompt
+	dialect wire.Dialect
+	acts    bool // on a conversation or a server of tools, so it is never sent again
 
 	class   string
 	opening bool  // the first of a pair, which is asked only to be stored
@@ -103,6 +105,7 @@ func (r *reader) finish() error {
 	}
 	r.noteClasses()
 	r.noteLoneSettings()
+	r.noteActs()
 	r.classesFromAnswers()
 
 	// A row without a time comes with the one before it. A recording is in the order of the answers.
@@ -132,6 +135,12 @@ func (r *reader) noteClasses() {
 	}
 	if delete(classes, ""); len(classes) > 0 {
 		r.notes = append(r.notes, fmt.Sprintf("A hit counts as right if both rows have the same class, of the file's %d. Classes that hold several answers hide wrong hits.", len(classes)))
+	}
+}
+
+func (r *reader) noteActs() {
+	if i := slices.IndexFunc(r.requests, func(q *request) bool { return q.acts }); i >= 0 {
+		r.notes = append(r.notes, fmt.Sprintf("Rows that change a conversation, a container or an MCP server, or run in the background, are never sent to a real upstream. The first is on line %d.", r.requests[i].line))
 	}
 }
 
@@ -177,8 +186,8 @@ func (q *request) bodyFor(model string) []byte {
 		return wire.ChatRequest(model, q.system, q.question)
 	}
 	if model != q.model {
-		if parsed, err := wire.Chat.Parse(q.body); err == nil {
-			return wire.Chat.Rewrite(parsed, wire.Edits{Model: model})
+		if parsed, err := q.dialect.Parse(q.body); err == nil {
+			return q.dialect.Rewrite(parsed, wire.Edits{Model: model})
 		}
 	}
 	return q.body

@@ -29,7 +29,7 @@ type recorder struct {
 	log  *slog.Logger
 }
 
-// A recording holds no header but Sooner's own controls, and so no credential.
+// A recording holds no header but Sooner's own controls and the API's version and betas, and so no credential.
 type recording struct {
 	Time     time.Time         `json:"time"`
 	API      wire.API          `json:"api,omitzero"`
@@ -85,6 +85,11 @@ func (rec *recorder) add(x *exchange) {
 	line := recording{
 		Time: x.d.Time, API: x.dialect.API(), Tenant: hex.EncodeToString(tenant[:8]), Headers: x.opt.header(), Request: x.send.Body,
 		Outcome: x.d.Outcome, Status: x.d.Status, FirstToken: int64(x.d.FirstToken), Total: int64(x.d.Total),
+	}
+	for name := range x.header {
+		if x.set.kindOf(name) == featureHeader {
+			line.Headers[name] = strings.Join(x.header[name], ",")
+		}
 	}
 	if e := x.answered; e != nil {
 		if policy.HoldsSecret(e.answer.Body) {

@@ -59,6 +59,28 @@ func TestCircuitOpensAndRecovers(t *testing.T) {
 	burst.Wait()
 }
 
+func TestOneTenantsErrorsShutOutNoOther(t *testing.T) {
+	t.Parallel()
+	s, _ := switchable(t, 500)
+	p := plan(t, false, s)
+	for range tripAfter - 1 {
+		outcome(t.Context(), p)
+	}
+	const bystander = 99
+	// The circuit is looked at as it opens, since its cooldown is short.
+	for p.Tenant = range uint64(witnesses) {
+		if !s.Serves("m", bystander) {
+			t.Fatalf("%d tenants' errors shut out another", p.Tenant)
+		}
+		if outcome(t.Context(), p); s.Count() != tripAfter+int(p.Tenant) || s.Serves("m", p.Tenant) {
+			t.Fatalf("tenant %d is still served after %d calls", p.Tenant, s.Count())
+		}
+	}
+	if s.Serves("m", bystander) {
+		t.Error("an outage that several tenants met leaves the circuit closed")
+	}
+}
+
 func TestCircuitStaysClosed(t *testing.T) {
 	for failure, calls := range map[int32]int{503: tripAfter - 1, 400: 15, 401: 15, 408: 15, 429: 15} {
 		s, status := switchable(t, failure)

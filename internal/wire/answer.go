@@ -33,6 +33,13 @@ const (
 	noToolCall  = "tool call is missing"
 )
 
+// newAnswer returns an answer with an empty id, followed by the members that format spells.
+func newAnswer(api API, model, format string, args ...any) *Answer {
+	const head = `{"id":`
+	body := fmt.Appendf([]byte(head+`"",`), format, args...)
+	return &Answer{API: api, Body: body, Model: model, id: span{uint32(len(head)), uint32(len(head + `""`))}}
+}
+
 // readAnswer does what is common to the dialects, and has read do the rest.
 func readAnswer(dialect string, body []byte, read func(a *Answer, root value) error) (*Answer, error) {
 	d, err := open(body)

@@ -25,11 +25,7 @@ const richAnswer = `{"id":"chatcmpl-1","object":"chat.completion","created":7,"m
 
 func read(t rapid.TB, body string) *Answer {
 	t.Helper()
-	a, err := Chat.ReadAnswer([]byte(body))
-	if err != nil {
-		t.Fatalf("%s: %v", body, err)
-	}
-	return a
+	return readIn(t, Chat, body)
 }
 
 func answerWith(message, finish string) string {

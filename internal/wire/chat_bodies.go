@@ -16,6 +16,8 @@ func (chat) Path() string { return chatPath }
 
 func (chat) NewRequest(model, system, user string) []byte { return ChatRequest(model, system, user) }
 
+func (chat) NewAnswer(model, text string) *Answer { return ChatAnswer(model, text) }
+
 func quote(text string) []byte { return appendString(nil, text) }
 
 // ChatRequest returns the body of a plain request. system may be "".
@@ -41,11 +43,9 @@ func ModelOf(body []byte) string {
 
 // ChatAnswer returns an answer of text alone, with unknown usage.
 func ChatAnswer(model, text string) *Answer {
-	const head = `{"id":`
-	body := fmt.Appendf(nil, head+`"","object":"chat.completion","created":%d,"model":%s,`+
+	return newAnswer(ChatAPI, model, `"object":"chat.completion","created":%d,"model":%s,`+
 		`"choices":[{"index":0,"message":{"role":"assistant","content":%s},"finish_reason":"stop"}]}`,
 		time.Now().Unix(), quote(model), quote(text))
-	return &Answer{Body: body, Model: model, id: span{uint32(len(head)), uint32(len(head + `""`))}}
 }
 
 func errorKind(status int) string {

@@ -18,11 +18,7 @@ const hello = `"messages":[{"role":"user","content":"hi"}]`
 
 func parse(t rapid.TB, body string) *Request {
 	t.Helper()
-	r, err := Chat.Parse([]byte(body))
-	if err != nil {
-		t.Fatalf("%s: %v", body, err)
-	}
-	return r
+	return parseIn(t, Chat, body)
 }
 
 // scope and identity join the parts with nothing between, the weakest way to hash them.

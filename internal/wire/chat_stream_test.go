@@ -1,9 +1,7 @@
 package wire
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,16 +20,7 @@ const stop = `{"id":"c","choices":[{"index":0,"delta":{},"finish_reason":"stop"}
 
 func assemble(t rapid.TB, stream string) (*Answer, []Event, error) {
 	t.Helper()
-	events, err := readEvents(strings.NewReader(stream))
-	if !errors.Is(err, io.EOF) {
-		t.Fatal(err)
-	}
-	assembler := Chat.NewAssembler()
-	for i := range events {
-		assembler.Add(&events[i])
-	}
-	a, err := assembler.Answer()
-	return a, events, err
+	return assembleIn(t, Chat, stream)
 }
 
 func wantAssembled(t rapid.TB, stream, want string) {

@@ -6,6 +6,11 @@ import (
 	"net/http"
 )
 
+func (messages) NewAnswer(model, text string) *Answer {
+	return newAnswer(MessagesAPI, model, `"type":"message","role":"assistant","model":%s,"content":[{"type":"text","text":%s}],`+
+		`"stop_reason":"end_turn","stop_sequence":null,"usage":{"input_tokens":0,"output_tokens":0}}`, quote(model), quote(text))
+}
+
 func (messages) ReadAnswer(body []byte) (*Answer, error) {
 	return readAnswer("messages", body, (*Answer).readMessage)
 }

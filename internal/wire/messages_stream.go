@@ -117,7 +117,7 @@ func (a *messageAssembler) Answer() (*Answer, error) {
 	answer, err := Messages.ReadAnswer(a.message.appendJSON(make([]byte, 0, a.size)))
 	if err != nil {
 		// The sum is past the limits, yet the caller has had a whole answer.
-		answer, a.lossy = &Answer{API: MessagesAPI}, true
+		answer, a.lossy = Messages.NewAnswer("", ""), true
 	}
 	counts, _ := open(a.usage.appendJSON(nil))
 	defer counts.close()

@@ -14,6 +14,8 @@ type Dialect interface {
 	Path() string
 	// NewRequest returns the body of a plain request for a short answer. system may be "".
 	NewRequest(model, system, user string) []byte
+	// NewAnswer returns an answer of text alone, with unknown usage.
+	NewAnswer(model, text string) *Answer
 	// Parse reads a request, which keeps a reference to body. It is strict, so
 	// that no provider can read the body otherwise than the cache did:
 	// duplicate keys, invalid UTF-8, input past the limits, a wrong type in a
