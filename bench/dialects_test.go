@@ -16,7 +16,7 @@ import (
 func TestARecordingOfEveryAPIReplays(t *testing.T) {
 	upstream, url := serve(t, nil)
 	c := withoutSemantic(byWords())
-	c.Upstream, c.Record = url, filepath.Join(t.TempDir(), "traffic.jsonl")
+	c.Upstream, c.APIKey, c.Record = url, "key", filepath.Join(t.TempDir(), "traffic.jsonl")
 	var recorded []account.Outcome
 	c.OnDecision = func(d router.Decision) { recorded = append(recorded, d.Outcome) }
 	r, err := router.New(c)
@@ -44,7 +44,7 @@ func TestARecordingOfEveryAPIReplays(t *testing.T) {
 	for _, live := range []bool{false, true} {
 		var outcomes []account.Outcome
 		before := upstream.Count()
-		report := replay(t, string(text), c, Options{Live: live, Yes: true, OnDecision: func(_ int, d router.Decision) {
+		report := replay(t, string(text), c, Options{Live: live, OnDecision: func(_ int, d router.Decision) {
 			if outcomes = append(outcomes, d.Outcome); d.Error != "" && len(outcomes) < len(recorded) {
 				t.Errorf("row %d failed: %s", len(outcomes), d.Error)
 			}

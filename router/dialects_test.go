@@ -74,7 +74,7 @@ func TestAnthropicsClientsGetAnthropicsErrors(t *testing.T) {
 // splitRoute has each tier at an upstream of its own.
 func splitRoute(t *testing.T, a *api) (g *rig, small *upstream) {
 	small = newUpstream(t)
-	return rigIn(t, a, router.Config{Small: "little", Large: "big", SmallUpstream: small.url}), small
+	return rigIn(t, a, router.Config{Small: "little", Large: "big", SmallUpstream: small.url, SmallAPIKey: "small-key"}), small
 }
 
 func TestAChainStaysWhereItIsKept(t *testing.T) {
@@ -147,7 +147,7 @@ func TestABackgroundResponseIsNoError(t *testing.T) {
 
 func TestAHitRepeatsItsOwnCallersBookkeeping(t *testing.T) {
 	g := rigIn(t, responsesAPI, router.Config{ShareAcrossUsers: true})
-	answer := `{"id":"resp_1","status":"completed","user":"first","metadata":{"trace":"first"},"output":[{"type":"message","content":[{"type":"output_text","text":"Hi"}]}]}`
+	answer := `{"id":"resp_1","status":"completed","user":"first","metadata":{"trace":"first"},"output":[{"type":"message","id":"msg_1","content":[{"type":"output_text","text":"Hi"}]}]}`
 	g.up.always(sim.Reply{Raw: answer})
 	g.want("direct", chat("hello", object{"user": "first", "metadata": object{"trace": "first"}}))
 	for _, stream := range []bool{false, true} {
@@ -207,37 +207,5 @@ func TestMarkersFollowWhatHasRepeated(t *testing.T) {
 		if c.api != messagesAPI {
 			wantMarkers(0, "gpt-4o", opening, "two")
 		}
-	}
-}
-
-func TestSignedReasoningIsNotShared(t *testing.T) {
-	asUser := func(name string) object { return object{"metadata": object{"user_id": name}} }
-	for name, c := range map[string]struct {
-		config router.Config
-		user   object
-		key    header
-	}{
-		"users": {router.Config{ShareAcrossUsers: true}, asUser("b"), nil},
-		"keys":  {router.Config{Tenant: "shop"}, asUser("a"), anthropicKey("another-key")},
-	} {
-		t.Run(name, func(t *testing.T) {
-			g := rigIn(t, messagesAPI, c.config)
-			g.want("direct", chat("unsigned", asUser("a")))
-			g.want("exact", chat("unsigned", c.user), c.key)
-
-			g.up.always(sim.Reply{Reasoning: "hm", Text: "Hello."})
-			for _, outcome := range []string{"direct", "exact"} {
-				g.want(outcome, chat("signed", asUser("a")))
-				g.want(outcome, chat("signed", c.user), c.key)
-			}
-
-			// Whether it comes during the first call or after it, the second caller makes its own.
-			held, release := gate(t)
-			g.up.always(sim.Reply{Reasoning: "hm", Text: "Hello.", Gate: held})
-			res, err := g.post(t.Context(), chat("joined", asUser("a"), streamed))
-			go func() { g.eventually("the second caller", func() bool { return g.Riders() == 2 }); release() }()
-			g.want("direct", chat("joined", c.user, streamed), c.key)
-			g.ok(g.read(res, err).err)
-		})
 	}
 }

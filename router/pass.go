@@ -21,6 +21,8 @@ import (
 func (r *Router) proxy(x *exchange, w http.ResponseWriter, req *http.Request) {
 	// Otherwise the server closes a body that is still being sent on as soon as the response starts.
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 needs no telling
+	// In full duplex the server fails the connection's next request if a body is left unread.
+	defer closeBody(req)
 	x.out = http.Header{}
 	proxy := httputil.ReverseProxy{
 		Rewrite:   func(*httputil.ProxyRequest) {},
