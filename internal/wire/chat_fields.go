@@ -62,5 +62,6 @@ var (
 const (
 	audioOutput = "audio output"
 	webSearch   = "web search"
-	hostedTool  = "hosted tool"
+	remoteMedia = "remote media URL; send the data inline to cache it"
+	hostedTool  = "hosted tool; only tools that the caller runs can be cached"
 )

@@ -111,11 +111,11 @@ func TestUncacheable(t *testing.T) {
 		withParams(`"audio":{"voice":"alloy"}`):                                     "audio output",
 		withParams(`"modalities":["text","audio"]`):                                 "audio output",
 		withParams(`"data_sources":[{}]`):                                           "provider data sources",
-		withParams(`"tools":[{"type":"function"},{"type":"web_search"}]`):           "hosted tool",
+		withParams(`"tools":[{"type":"function"},{"type":"web_search"}]`):           hostedTool,
 		withParams(`"model":"gpt-4o-search-preview"`):                               "search model",
 		withParams(`"model":"openai/gpt-6-luna:online"`):                            "search model",
-		withParts(`{"type":"image_url","image_url":{"url":"HTTPS:\/\/a.test/b"}}`):  "remote media URL",
-		withParts(`{"type":"video_url","video_url":"file:///a.mp4"}`):               "remote media URL",
+		withParts(`{"type":"image_url","image_url":{"url":"HTTPS:\/\/a.test/b"}}`):  remoteMedia,
+		withParts(`{"type":"video_url","video_url":"file:///a.mp4"}`):               remoteMedia,
 		`{"messages":[{"role":"assistant","audio":{"id":"a"}}]}`:                    "audio output",
 	} {
 		if got := parse(t, body).Uncacheable; got != want {

@@ -187,7 +187,7 @@ func (r *Request) encodePart(part value, known fields, question value) error {
 
 func (r *Request) noteMedia(part value) {
 	r.HasMedia = true
-	r.bypassIf(linksOut(part), "remote media URL")
+	r.bypassIf(linksOut(part), remoteMedia)
 }
 
 // linksOut reports whether any string in a part is a URL other than inline
