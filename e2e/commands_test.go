@@ -5,9 +5,11 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
+	"github.com/sooner-llm/sooner/internal/sim"
 	"github.com/sooner-llm/sooner/router"
 )
 
@@ -55,6 +57,15 @@ func TestAskAndStats(t *testing.T) {
 
 	u.refused("not a duration", "ask", "--ttl", "60", question)
 	u.refused("sooner:", "ask", getsCut)
+}
+
+func TestAskSaysWhoRefused(t *testing.T) {
+	u := newUser(t)
+	keyless := httptest.NewServer(&sim.Provider{Reply: func(sim.Call) sim.Reply { return sim.Reply{Status: http.StatusUnauthorized} }})
+	defer keyless.Close()
+	u.serve(routed, []string{"--upstream", keyless.URL + "/v1"})
+	mentions(t, u.refused("the provider answered 401", "ask", question), "SOONER_API_KEY")
+	equal(t, "the daemon's own refusal", strings.Contains(u.refused("careless", "ask", "--strictness", "careless", question), "provider"), false)
 }
 
 func TestAskNeedsAModelWithoutARoute(t *testing.T) {

@@ -62,13 +62,29 @@ func (c *askCmd) Run(ctx context.Context) error {
 	result, err := ask(ctx, openai.NewClientWithConfig(config), request, live)
 	switch {
 	case err != nil:
-		return daemon.Cause(err)
+		return inPlainWords(err)
 	case c.JSON:
 		return printJSON(result)
 	}
 	fmt.Fprintf(os.Stderr, "%s (%s); first token in %s, all in %s; id %s\n",
 		result.Outcome, result.Reason, report.Duration(result.FirstToken), report.Duration(result.Total), result.ID)
 	return nil
+}
+
+// inPlainWords tells the daemon's own refusals from the provider's.
+func inPlainWords(err error) error {
+	refusal, ok := errors.AsType[*openai.APIError](err)
+	if !ok {
+		return daemon.Cause(err)
+	}
+	if own, ok := strings.CutPrefix(refusal.Message, "sooner: "); ok {
+		return errors.New(own)
+	}
+	advice := ""
+	if refusal.HTTPStatusCode == http.StatusUnauthorized {
+		advice = "\nStart the daemon with the provider's key in SOONER_API_KEY."
+	}
+	return fmt.Errorf("the provider answered %s: %s%s", cmp.Or(refusal.HTTPStatus, "with an error"), refusal.Message, advice)
 }
 
 func (c *askCmd) request(ctx context.Context, client *daemon.Client) (request openai.ChatCompletionRequest, err error) {
