@@ -114,7 +114,7 @@ func (b *batch) lookUp() (misses []int) {
 		if in.first != i {
 			continue
 		}
-		if e := cache.get(in.key); b.mayHit && cache.valid(e, b.need, b.d.Time) && cache.scopeHolds(e, b.need, b.d.Time) {
+		if e := cache.get(in.key); b.mayHit && cache.valid(e, b.need, b.d.Time) {
 			if in.vector, in.cached = b.asked.Encode(e.answer); in.cached {
 				in.entry = e
 				cache.exact.Touch(in.key)
