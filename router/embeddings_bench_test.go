@@ -1,3 +1,5 @@
+//go:build unix
+
 package router_test
 
 import (
@@ -7,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"syscall"
 	"testing"
 
 	"github.com/sooner-llm/sooner/internal/sim"
@@ -19,6 +22,12 @@ type discard struct{ header http.Header }
 func (d discard) Header() http.Header       { return d.header }
 func (discard) WriteHeader(int)             {}
 func (discard) Write(p []byte) (int, error) { return len(p), nil }
+
+func processNanos() int64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on a bad argument
+	return usage.Utime.Nano() + usage.Stime.Nano()
+}
 
 // BenchmarkEmbeddings is the handler's cost for vectors of 1,536 dimensions. A miss includes reading
 // a ready answer from a local socket. A converted hit was stored in the other encoding.
@@ -56,11 +65,13 @@ func BenchmarkEmbeddings(b *testing.B) {
 				send(request(c.stored))
 				body := request(c.asked)
 				b.ReportAllocs()
+				before := processNanos()
 				for b.Loop() {
 					if outcome := send(body); (outcome == "exact") != (c.control == "") {
 						b.Fatal(outcome)
 					}
 				}
+				b.ReportMetric(float64(processNanos()-before)/float64(b.N), "cpu-ns/op")
 				if entries := r.Stats().Entries; entries != n {
 					b.Fatalf("%d entries", entries)
 				}

@@ -35,6 +35,8 @@ func counters(t *Totals) (all []sample) {
 		add("requests_total", "Requests, by how they were answered.", t.Outcomes[o], "outcome", string(o))
 	}
 	add("passed_requests_total", "Requests passed on unread.", t.Passed)
+	add("embedding_inputs_total", "Inputs of requests for embeddings.", t.Inputs)
+	add("embedding_input_hits_total", "Inputs of embeddings that were not sent upstream.", t.InputHits)
 	add("failures_total", "Requests that got no whole answer.", t.Failures)
 	add("abandoned_total", "Requests whose caller left before the end.", t.Abandoned)
 	add("fallbacks_total", "Requests answered by a route's other model.", t.Fallbacks)

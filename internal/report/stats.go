@@ -20,6 +20,9 @@ func Stats(out io.Writer, s account.Stats) error {
 
 	row("Requests", "%d%s since %s", s.Requests, outcomes(s.Outcomes), moment(s.Since))
 	row("Hit rate", "%.1f%%", 100*s.HitRate)
+	if s.Inputs > 0 {
+		row("Embeddings", "%d of %d inputs were not sent", s.InputHits, s.Inputs)
+	}
 	row("Failures", "%d (%.1f%%)", s.Failures, 100*float64(s.Failures)/float64(max(s.Requests, 1)))
 	if s.Abandoned > 0 {
 		row("Abandoned", "%d: the caller left before the end, as on a timeout of its own", s.Abandoned)
