@@ -19,6 +19,9 @@ type embedderState struct {
 	backlog chan struct{} // nudged when an entry was stored without its vector
 }
 
+// busyPause is the longest that the backlog waits between two calls of the embedder.
+const busyPause = 20 * time.Millisecond
+
 var errLoading = errors.New("the embedding model is loading")
 
 func (s *embedderState) init() {
@@ -125,14 +128,20 @@ func (r *Router) loadEmbedder(ctx context.Context, c Semantic) (sem *semcache.Ca
 	return sem, release, err
 }
 
-// embedBacklog indexes the entries that have no vector. It stops when the embedder is busy with
-// callers or failing, and comes back later.
+// embedBacklog indexes the entries that have no vector. It pauses between them, to leave the embedder
+// to callers. When the embedder fails it stops, and comes back later.
 func (r *Router) embedBacklog(ctx context.Context, sem *semcache.Cache[*entry]) {
 	for _, e := range r.cache.exact.Values() {
 		if e.question == "" || e.indexed.Load() || !r.cache.alive(e) {
 			continue
 		}
+		began := time.Now()
 		q, err := sem.Embed(ctx, e.question)
+		for errors.Is(err, semcache.ErrBusy) && sleep(ctx, busyPause, nil) {
+			began = time.Now()
+			q, err = sem.Embed(ctx, e.question)
+		}
+		took := time.Since(began)
 		switch {
 		case errors.Is(err, semcache.ErrTooLong):
 			e.indexed.Store(true) // there is nothing more to do for it
@@ -142,6 +151,7 @@ func (r *Router) embedBacklog(ctx context.Context, sem *semcache.Cache[*entry]) 
 		default:
 			r.cache.index(e, func(sem *semcache.Cache[*entry]) error { sem.Add(e.scope, q, e); return nil })
 			r.cache.rewrite(e, q.MarshalVector())
+			sleep(ctx, min(took, busyPause), nil)
 		}
 	}
 }

@@ -77,8 +77,9 @@ func timeChat(b *testing.B, via http.RoundTripper, base, system, question, cache
 }
 
 // BenchmarkFootprint fills a router through its pipeline and reports bytes an entry, beyond the
-// question and the answer's body: the live heap, what max_memory is charged, and what the process
-// holds of the system's memory with the collector's headroom.
+// question and the answer's body: the live heap; its growth over the second half, which leaves out
+// what is of fixed size; what max_memory is charged; and the most that the process held of the
+// system's memory, with the collector's headroom.
 func BenchmarkFootprint(b *testing.B) {
 	n := *footprintEntries
 	for _, perScope := range []int{n, 1} {
@@ -90,28 +91,37 @@ func BenchmarkFootprint(b *testing.B) {
 				})
 				base := testenv.HeapBytes()
 				debug.FreeOSMemory()
-				heldBefore, held := heldBytes(), 0
+				heldBefore, held, atHalf := heldBytes(), 0, 0
 				for i := range n {
+					if i == n/2 {
+						atHalf = testenv.HeapBytes() - textBytes(r)
+					}
 					timeChat(b, r, "http://sooner", fmt.Sprint("Chat ", i/perScope), fmt.Sprint("Where is order ", i, "?"), "no-cache")
 					if i%1000 == 0 {
 						held = max(held, heldBytes()-heldBefore)
 					}
 				}
-				text, indexed := 0, r.cache.semantic.Load().Len()
-				for _, e := range r.cache.exact.Values() {
-					text += len(e.question) + len(e.answer.Body)
-				}
+				text, indexed := textBytes(r), r.cache.semantic.Load().Len()
 				entries, charged := r.cache.exact.Size()
 				if entries != n || indexed != n {
 					b.Fatalf("%d entries were stored and %d indexed, of %d", entries, indexed, n)
 				}
-				b.ReportMetric(float64(testenv.HeapBytes()-base-text)/float64(n), "live-B/entry")
+				live := testenv.HeapBytes() - text
+				b.ReportMetric(float64(live-base)/float64(n), "live-B/entry")
+				b.ReportMetric(float64(live-atHalf)/float64(n-n/2), "growth-B/entry")
 				b.ReportMetric(float64(int(charged)-text)/float64(n), "charged-B/entry")
 				b.ReportMetric(float64(held-text)/float64(n), "held-B/entry")
 				b.ReportMetric(float64(text)/float64(n), "text-B/entry")
 			}
 		})
 	}
+}
+
+func textBytes(r *Router) (n int) {
+	for _, e := range r.cache.exact.Values() {
+		n += len(e.question) + len(e.answer.Body)
+	}
+	return n
 }
 
 func heldBytes() int {
