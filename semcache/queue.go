@@ -35,25 +35,29 @@ const (
 // overload it would delay every caller and serve no more of them. So once a call
 // is shed, the next ones get a free slot or nothing.
 type queue struct {
-	slots      chan struct{} // a token for each call that is running
-	waiting    atomic.Int32
-	lastShed   atomic.Pointer[time.Time]
-	wait, calm time.Duration
-	computes   bool // calls keep a processor busy
+	slots    chan struct{} // a token for each call that is running
+	waiting  atomic.Int32
+	lastShed atomic.Pointer[time.Time]
+	// lastTook is how long the latest call took. The self-check's time may be that of a busy start.
+	lastTook atomic.Int64
+	wait     time.Duration
+	computes bool // calls keep a processor busy
 }
 
 func newQueue(slots int, usual time.Duration, computes bool) *queue {
 	q := &queue{
 		slots:    make(chan struct{}, slots),
 		wait:     min(max(queuePerSlot*usual, minWait), maxWait),
-		calm:     calmCalls * usual / time.Duration(slots),
 		computes: computes,
 	}
 	q.lastShed.Store(new(time.Time))
 	return q
 }
 
-func (q *queue) overloaded() bool { return time.Since(*q.lastShed.Load()) < q.calm }
+func (q *queue) overloaded() bool {
+	calm := calmCalls * time.Duration(q.lastTook.Load()) / time.Duration(cap(q.slots))
+	return time.Since(*q.lastShed.Load()) < min(calm, maxWait)
+}
 
 func (q *queue) shed() error {
 	q.lastShed.Store(new(time.Now()))
@@ -87,8 +91,10 @@ func (q *queue) enter(ctx context.Context, p priority) error {
 // leave frees the slot of a call that began at the given time. Calls back to back
 // would keep a sole processor from the network, so there a pause comes between them.
 func (q *queue) leave(began time.Time) {
+	took := time.Since(began)
+	q.lastTook.Store(int64(took))
 	if q.computes && (q.waiting.Load() > 0 || q.overloaded()) && runtime.GOMAXPROCS(0) == 1 {
-		time.AfterFunc(min(time.Since(began), q.calm)/2, func() { <-q.slots })
+		time.AfterFunc(min(took/2, minWait/4), func() { <-q.slots })
 		return
 	}
 	<-q.slots

@@ -10,7 +10,7 @@ import (
 func TestNobodyWaitsInALastingOverload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const usual = 2 * time.Millisecond
-		q := newQueue(1, usual, false)
+		q := newQueue(1, 5*usual, false) // as after a busy start
 		// offer makes calls the given time apart, and counts what became of them.
 		offer := func(calls int, apart time.Duration, p priority) (served, waited int) {
 			results := make(chan [2]bool)
@@ -20,6 +20,7 @@ func TestNobodyWaitsInALastingOverload(t *testing.T) {
 					err := q.enter(t.Context(), p)
 					late := time.Since(began) > 0
 					if err == nil {
+						began = time.Now()
 						time.Sleep(usual)
 						q.leave(began)
 					} else if !errors.Is(err, ErrBusy) {
