@@ -1,16 +1,13 @@
 package router_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
-	"testing"
 
 	"github.com/sooner-llm/sooner/internal/sim"
 	"github.com/sooner-llm/sooner/router"
@@ -203,23 +200,20 @@ func aKeyIsNeverLent(t trial) {
 func whatIsNeverCached(t trial) {
 	g := t.rig(router.Config{})
 	key := "sk-" + strings.Repeat("aB3", 12)
-	search := map[*api]object{
-		chatAPI:      {"web_search_options": object{}},
-		responsesAPI: {"tools": json.RawMessage(`[{"type":"web_search"}]`)},
-		messagesAPI:  {"tools": json.RawMessage(`[{"type":"web_search_20250305","name":"web_search"}]`)},
-	}
-	state, field := object{"store": true}, "store"
-	if t.api == messagesAPI {
-		state, field = object{"container": "c1"}, "container"
-	}
-	for reason, body := range map[string]any{
+	requests := map[string]any{
 		"variety":       chat("hi", object{"temperature": 1}),
-		field:           chat("hi", state),
-		"search":        chat("hi", search[t.api]),
 		"something new": chat("Give me a random word."),
 		"secret":        chat(say("system", "Use "+key), "hi"),
 		"repeats":       `{"model":"n",` + t.api.encode(chat("hi"))[1:],
-	} {
+	}
+	for reason, fields := range map[*api]map[string]object{
+		chatAPI:      {"store": {"store": true}, "search": {"web_search_options": object{}}},
+		responsesAPI: {"store": {"store": true}, "hosted tool": {"tools": json.RawMessage(`[{"type":"web_search"}]`)}},
+		messagesAPI:  {"container": {"container": "c1"}, "hosted tool": {"tools": json.RawMessage(`[{"type":"web_search_20250305","name":"web_search"}]`)}},
+	}[t.api] {
+		requests[reason] = chat("hi", fields)
+	}
+	for reason, body := range requests {
 		g.want("direct", body)
 		wantIn(t, g.want("direct", body).reason, "not cached", reason)
 	}
@@ -246,87 +240,14 @@ func aStoredResponseIsNeverShared(t trial) {
 	}
 }
 
-func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {
-	g := newRig(t, router.Config{})
-	for cause, h := range map[string]header{
-		"with a unit":    {"Sooner-TTL": "60"},
-		"no such header": {"Sooner-Tag": "a"},
-		"256 bytes":      {"Sooner-Tags": strings.Repeat("x", 257)},
-		"whole seconds":  {"Cache-Control": "max-age=soon"},
-		"strictness":     {"Sooner-Strictness": "tight"},
-	} {
-		r := g.send(chat("hi"), h)
-		if wantIn(t, r.raw, cause); r.status != http.StatusBadRequest {
-			t.Errorf("%v: status %d", h, r.status)
-		}
-	}
-	if r := read(g.open(t.Context(), "/v1/../admin", "{}")); r.status != http.StatusBadRequest {
-		t.Errorf("a path above the base got %d", r.status)
-	}
-	g.wantCalls(0)
-}
-
-func TestOptionsAddUpAndNeverUndoATenant(t *testing.T) {
-	g := newRig(t, router.Config{})
-	g.client = &http.Client{Transport: g.Router}
-	as := func(tenant string) context.Context {
-		return router.With(router.With(t.Context(), router.Options{Tenant: tenant, Tags: []string{"outer"}, Version: "v1"}), router.Options{Version: "v2"})
-	}
-	outcomes := func() (all string) {
-		for _, tenant := range []string{"a", "b", "a"} {
-			all += read(g.open(as(tenant), "/v1/chat/completions", chat("hi"))).outcome + " "
-			_, d, err := g.Answer(as("org"), router.Query{Scope: "s", Question: "hi", Options: router.Options{Tenant: tenant}},
-				func(context.Context) (string, error) { return tenant, nil })
-			g.ok(err)
-			all += string(d.Outcome) + " "
-		}
-		return all
-	}
-	for _, drop := range []func() error{g.InvalidateAll, func() error { return g.InvalidateTag("outer") }, func() error { return g.InvalidateVersion("v1") }} {
-		g.ok(drop())
-		wantIn(t, outcomes(), "direct computed direct computed exact exact")
-	}
-}
-
-func TestAnUnreadableBodyStaysWithItsModelsUpstream(t *testing.T) {
+func anUnreadableBodyStaysWithItsModelsUpstream(t trial) {
 	local := newUpstream(t)
-	g := routed(t, router.Config{SmallUpstream: local.url})
-	const body = `{"model":"%s","messages":[{"role":"user","content":"cut \ud83d"}]}`
+	g := t.routed(router.Config{SmallUpstream: local.url})
+	local.always(sim.Reply{Status: 200})
+	body := t.api.encode(chat(say("user", json.RawMessage(`"cut \ud83d"`)), object{"model": "%s"}))
 	g.want("direct", fmt.Sprintf(body, "s"))
-	if r := g.send(fmt.Sprintf(body, "auto")); r.status != http.StatusBadRequest || local.Count() != 1 || local.last().Header.Get("Authorization") != "" {
+	if r := g.send(fmt.Sprintf(body, "auto")); r.status != http.StatusBadRequest || local.Count() != 1 || !t.api.carries(local.last().Header, "") {
 		t.Errorf("got %d, and %d local calls", r.status, local.Count())
 	}
 	g.wantCalls(0)
-}
-
-func TestAKeyWithoutAnUpstreamGoesNowhereElse(t *testing.T) {
-	g, other := newRig(t, router.Config{APIKey: "configured"}), newUpstream(t)
-	t.Setenv("OPENAI_BASE_URL", g.up.url)
-	g.config.Upstream = ""
-	g.restart()
-	g.client, g.url = &http.Client{Transport: g.Router}, strings.TrimSuffix(other.url, "/v1")
-	wantIn(t, fmt.Sprint(g.send(chat("hi")).err), "Config.Upstream")
-	g.wantCalls(0)
-}
-
-func FuzzControlHeaders(f *testing.F) {
-	names := []string{"Cache-Control", "Sooner-Ttl", "Sooner-Tags", "Sooner-Version", "Sooner-Tenant", "Sooner-Strictness", "Sooner-Label", "Sooner-Steps"}
-	for i, value := range []string{`max-age="99999999999", no-store`, "1e9d", "a,,\xff", "版本", "\x00", "OFF", "a b", "a;dur=NaN,;dur=1"} {
-		f.Add(uint8(i), value)
-	}
-	r, err := router.New(router.Config{Upstream: "http://provider.invalid/v1", Transport: inProcess{&sim.Provider{}}, Semantic: exactOnly})
-	if err != nil {
-		f.Fatal(err)
-	}
-	defer r.Close()
-	f.Fuzz(func(t *testing.T, name uint8, value string) {
-		req := httptest.NewRequest(http.MethodPost, "/v1/chat/completions", strings.NewReader(`{"model":"m","messages":[{"role":"user","content":"hi"}]}`))
-		req.Header.Set(names[int(name)%len(names)], value)
-		w := httptest.NewRecorder()
-		r.ServeHTTP(w, req)
-		unfit := strings.ContainsFunc(w.Header().Get("Sooner-Reason"), func(c rune) bool { return c < ' ' || c > '~' })
-		if unfit || w.Code != http.StatusOK && w.Code != http.StatusBadRequest && w.Code != http.StatusGatewayTimeout {
-			t.Errorf("%q: %d, %v", value, w.Code, w.Header())
-		}
-	})
 }

@@ -3,7 +3,6 @@ package router_test
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"math"
@@ -12,11 +11,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	openai "github.com/sashabaranov/go-openai"
 	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/sim"
 	"github.com/sooner-llm/sooner/policy"
@@ -72,7 +69,7 @@ func aCutStreamIsAnError(t trial) {
 			g.ok(err)
 			// Some SDKs notice only a broken connection, and others only an error event.
 			if data, err := io.ReadAll(res.Body); err == nil || !strings.Contains(string(data), `"error"`) || strings.Contains(string(data), "[DONE]") || strings.Contains(string(data), t.api.terminator) {
-				t.Errorf("%s: read %s, %v", name, data, err)
+				t.Errorf("%s: %v after %q", name, err, data[max(0, len(data)-400):])
 			}
 			res.Body.Close()
 			g.up.play(nil)
@@ -165,58 +162,6 @@ func answersStayIntact(between func(*rig)) func(trial) {
 	}
 }
 
-func TestUnknownFieldsAtEveryLevelOfAChunkSurviveARestart(t *testing.T) {
-	g := newRig(t, router.Config{DataDir: t.TempDir()})
-	var raw string
-	for _, choice := range []string{
-		`"delta":{"role":"assistant","reasoning_content":"Think.","novel_in_message":"m"}`,
-		`"delta":{"tool_calls":[{"index":0,"id":"a","type":"function","function":{"name":"f","arguments":"{\"x\""},"extra_content":{"sig":"s"}}]}`,
-		`"delta":{"tool_calls":[{"index":1,"id":"b","type":"function","function":{"name":"g","arguments":"{\"y\""}}]}`,
-		`"delta":{"tool_calls":[{"index":0,"function":{"arguments":":1}"}}]}`,
-		`"delta":{"tool_calls":[{"index":1,"function":{"arguments":":2}"}}]}`,
-		`"delta":{},"finish_reason":"tool_calls","novel_in_choice":7`,
-	} {
-		raw += `data: {"id":"x","object":"chat.completion.chunk","model":"m","novel_on_top":true,"choices":[{"index":0,` + choice + "}]}\n\n"
-	}
-	g.up.always(sim.Reply{Raw: raw + "data: [DONE]\n\n", Header: http.Header{"Content-Type": {"text/event-stream"}}})
-	g.want("direct", chat("go", streamed))
-	g.restart()
-	for _, form := range []object{{}, streamed} {
-		r := g.want("exact", chat("go", form))
-		wantIn(t, r.raw, `"Think."`, `"novel_in_message":"m"`, `"novel_in_choice":7`, `"novel_on_top":true`, `"sig":"s"`)
-		if calls := r.Choices[0].Message.ToolCalls; calls[0].Function.Arguments+calls[1].Function.Arguments != `{"x":1}{"y":2}` {
-			t.Errorf("got %s", r.raw)
-		}
-	}
-}
-
-func TestUsageIsShownOnlyToThoseWhoAsk(t *testing.T) {
-	g := newRig(t, router.Config{})
-	if r := g.want("direct", chat("hi", streamed)); r.Usage.TotalTokens != 0 || g.decision(r).Tokens.Output == 0 || g.decision(r).Estimated {
-		t.Errorf("got %s and %+v", r.raw, g.decision(r))
-	}
-	if r := g.want("exact", chat("hi", streamed, object{"stream_options": object{"include_usage": true}})); r.Usage.TotalTokens == 0 {
-		t.Errorf("got %s", r.raw)
-	}
-
-	g.up.always(sim.Reply{Status: 400, Raw: `{"error":{"message":"bad request, of which stream_options is an echo"}}`})
-	g.send(chat("invalid", streamed))
-	g.up.play(nil)
-	if g.decision(g.want("direct", chat("valid", streamed))).Estimated {
-		t.Error("one bad request stopped the asking")
-	}
-
-	g.up.play(func(c sim.Call) sim.Reply {
-		if strings.Contains(string(c.Body), "stream_options") {
-			return sim.Reply{Status: 400, Raw: `{"error":{"message":"unknown field stream_options"}}`}
-		}
-		return sim.Reply{}
-	})
-	if r := g.want("direct", chat("an older server", streamed)); !g.decision(r).Estimated {
-		t.Error("a count that no one gave is not marked as an estimate")
-	}
-}
-
 func oneMissAndFourHits(t trial) {
 	g := t.rig(router.Config{})
 	g.up.always(sim.Reply{FirstToken: 200 * time.Millisecond})
@@ -260,177 +205,42 @@ func cacheReadsAndWritesHaveTheirOwnPrices(t trial) {
 	}
 }
 
-func TestAnUnknownPriceIsNotZero(t *testing.T) {
-	g := newRig(t, router.Config{})
+func anUnknownPriceIsNotZero(t trial) {
+	g := t.rig(router.Config{})
 	g.want("direct", chat("hi"))
 	if d := g.decision(g.want("exact", chat("hi"))); !d.CostSaved.Unknown || d.TokensSaved.Output == 0 || !g.Stats().CostSaved.Unknown {
 		t.Errorf("got %+v", d)
 	}
 }
 
-func fiftyStreamsShareOneCall(t trial) {
-	t.bothWays(router.Config{}, func(g *rig) {
+func statusLinesLeaveAStreamReadable(t trial) {
+	t.bothWays(router.Config{Upstreams: map[string]router.Upstream{"default": {Concurrency: 1}}}, func(g *rig) {
+		on, long := header{"Sooner-Status-Lines": "on"}, say("system", strings.Repeat("A long manual. ", 4000))
 		held, release := gate(t)
-		const text = "First and then the rest."
-		g.up.always(sim.Reply{Text: text, Gate: held})
-		// begin returns once the first word has come, while the upstream holds back the rest.
-		begin := func(ctx context.Context) *http.Response {
-			res, err := g.post(ctx, chat("hi", streamed))
-			g.ok(err)
-			body, seen := bufio.NewReader(res.Body), ""
-			for !strings.Contains(seen, "First") {
-				line, err := body.ReadString('\n')
-				g.ok(err)
-				seen += line
-			}
-			res.Body = struct {
-				io.Reader
-				io.Closer
-			}{io.MultiReader(strings.NewReader(seen), body), res.Body}
-			return res
-		}
-		ctx, hangUp := context.WithCancel(t.Context())
-		first := begin(ctx)
-		defer first.Body.Close()
-		var others []*http.Response
-		for range 49 {
-			others = append(others, begin(t.Context()))
-		}
-		hangUp()
-		time.Sleep(20 * time.Millisecond) // for the hang-up to arrive
+		g.up.always(sim.Reply{Text: "The whole answer.", Gate: held})
+		first, err := g.post(t.Context(), chat("first", streamed))
+		g.ok(err)
+		queued, err := g.post(t.Context(), chat("second", streamed), on)
+		g.ok(err)
+		body := bufio.NewReader(queued.Body)
+		line, _ := body.Peek(len(": sooner: queued"))
+		wantIn(t, string(line), ": sooner: queued")
 		release()
-		ids := map[string]bool{}
-		for _, res := range others {
-			r := g.read(res, nil)
-			if ids[r.heard.responseID] = true; r.err != nil || r.text() != text || r.outcome != "joined" {
-				t.Fatalf("%s: %q, %v", r.outcome, r.text(), r.err)
+		defer queued.Body.Close()
+		rest := *queued
+		rest.Body = io.NopCloser(body)
+		for _, r := range []result{g.read(first, nil), g.read(&rest, nil), g.want("direct", chat(long, "third", streamed), on)} {
+			if r.err != nil || r.text() != "The whole answer." {
+				t.Errorf("the SDK read %q, %v", r.text(), r.err)
 			}
 		}
-		g.want("exact", chat("hi"))
-		g.wantCalls(1)
-		if _, output := g.up.Billed(); len(ids) != 49 || g.Stats().Tokens.Output != output || g.Stats().TokensSaved.Output != 50*output {
-			t.Errorf("%d ids, %+v", len(ids), g.Stats())
+
+		g.up.always(sim.Reply{Status: 400})
+		if r := g.send(chat(long, "fourth", streamed)); r.status != 400 {
+			t.Errorf("by default an error got status %d", r.status)
+		}
+		if r := g.send(chat(long, "fourth", streamed), on); r.status != 200 || r.err == nil || !strings.Contains(r.raw, "reading a prompt") {
+			t.Errorf("got %d, %v: %s", r.status, r.err, r.raw)
 		}
 	})
-}
-
-func aBurstOfMixedFormsMakesOneCall(t trial) {
-	g := t.rig(router.Config{Semantic: remembering(t)})
-	g.up.always(sim.Reply{Text: "The one answer.", FirstToken: 20 * time.Millisecond})
-	for round, q := range []string{question, reworded} {
-		var callers sync.WaitGroup
-		for i := range 40 {
-			callers.Go(func() {
-				if r := g.send(chat(q, object{"stream": i%2 == 0})); r.err != nil || r.text() != "The one answer." {
-					t.Errorf("round %d: %s, %v", round, r.raw, r.err)
-				}
-			})
-		}
-		callers.Wait()
-		g.wantCalls(1)
-	}
-}
-
-func theCallEndsWhenItsLastCallerLeaves(t trial) {
-	t.bothWays(router.Config{}, func(g *rig) {
-		held, _ := gate(t)
-		g.up.always(sim.Reply{Gate: held})
-		res, err := g.post(t.Context(), chat("hi", streamed))
-		g.ok(err)
-		res.Body.Close()
-		r := result{id: res.Header.Get("Sooner-Id")}
-		g.eventually("the decision", func() bool { return g.decision(r).ID != "" })
-		if d := g.decision(r); !d.Abandoned || !d.Estimated || d.Stored || g.Stats().Failures != 0 {
-			t.Errorf("got %+v", d)
-		}
-	})
-}
-
-func TestOtherEndpointsPassThrough(t *testing.T) {
-	bothWays(t, router.Config{Small: "s", Large: "l"}, func(t *testing.T, g *rig) {
-		g.up.always(sim.Reply{Raw: `{"flagged":false}`, Header: http.Header{"X-Request-Id": {"theirs"}}})
-		r := read(g.open(t.Context(), "/v1/moderations", `{"input": "hi"}`))
-		if call := g.up.last(); r.raw != `{"flagged":false}` || r.header.Get("X-Request-Id") != "theirs" || call.Path != "/v1/moderations" || string(call.Body) != `{"input": "hi"}` {
-			t.Errorf("got %s for %+v", r.raw, call)
-		}
-		wantIn(t, read(g.client.Get(g.url+"/v1/models")).raw, `"auto"`)
-		if s := g.Stats(); s.Requests != 0 || s.Passed != 2 {
-			t.Errorf("they count as %+v", s.Totals)
-		}
-	})
-}
-
-func TestTheTransportGoesWhereRequestsAreAddressed(t *testing.T) {
-	g := newRig(t, router.Config{})
-	g.config.Upstream = ""
-	g.restart()
-	g.client = &http.Client{Transport: g.Router}
-	for _, u := range []*upstream{g.up, newUpstream(t)} {
-		g.url = strings.TrimSuffix(u.url, "/v1")
-		g.want("direct", chat("hi"))
-		g.want("exact", chat("hi"))
-		if u.Count() != 1 || u.last().Path != "/v1/chat/completions" {
-			t.Errorf("%d calls", u.Count())
-		}
-	}
-}
-
-func TestGoOpenAIStreamsHitThoughTheySayNoCache(t *testing.T) {
-	bothWays(t, router.Config{}, func(t *testing.T, g *rig) {
-		config := openai.DefaultConfig("caller-key")
-		config.BaseURL, config.HTTPClient = g.url+"/v1", g.client
-		g.want("direct", chat("hi"))
-		stream, err := openai.NewClientWithConfig(config).CreateChatCompletionStream(t.Context(), openai.ChatCompletionRequest{
-			Model: "m", Messages: []openai.ChatCompletionMessage{{Role: "user", Content: "hi"}},
-		})
-		g.ok(err)
-		stream.Close()
-		g.wantCalls(1)
-		g.want("direct", chat("hi", streamed), header{"Accept": "text/event-stream", "Cache-Control": "no-cache"})
-	})
-}
-
-func TestAPanicInAHookFailsOnlyItsRequest(t *testing.T) {
-	g := newRig(t, router.Config{})
-	g.client = &http.Client{Transport: g.Router}
-	ctx := router.With(t.Context(), router.Options{OnDecision: func(router.Decision) { panic("the app's own") }})
-	if r := read(g.open(ctx, "/v1/chat/completions", chat("hi"))); r.status != http.StatusInternalServerError {
-		t.Errorf("got %d", r.status)
-	}
-}
-
-func TestAHitDoesNotClaimTheFirstCallsCacheWrite(t *testing.T) {
-	g := newRig(t, router.Config{})
-	g.up.always(sim.Reply{Raw: `{"id":"x","choices":[{"index":0,"message":{"role":"assistant","content":"A"},"finish_reason":"stop"}],
-		"usage":{"prompt_tokens":20000,"completion_tokens":0,"prompt_tokens_details":{"cache_write_tokens":20000}}}`})
-	body := chat("hi", object{"model": "gpt-6.2-sol"})
-	if miss, hit := g.decision(g.want("direct", body)), g.decision(g.want("exact", body)); math.Abs(miss.Cost.USD-0.05)+math.Abs(hit.CostSaved.USD-0.002) > 1e-9 {
-		t.Errorf("the miss cost %v and the hit saved %v", miss.Cost, hit.CostSaved)
-	}
-}
-
-func TestProvidersOwnWaysAreKeptAndStored(t *testing.T) {
-	g := newRig(t, router.Config{Retries: new(2)})
-	var raw string
-	for _, chunk := range []string{
-		`"p":"abc","choices":[{"index":0,"delta":{"role":"assistant","reasoning":"a","channel":"analysis"}}]`,
-		`"p":"abcdef","choices":[{"index":0,"delta":{"reasoning":"b","channel":"analysis"}}]`,
-		`"choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":"a","type":"function","function":{"name":"f","arguments":""}}]}}]`,
-		`"choices":[{"index":0,"delta":{"tool_calls":[{"index":0,"id":"b","type":"function","function":{"name":"g","arguments":"{}"}}]}}]`,
-		`"choices":[{"index":0,"delta":{},"finish_reason":"tool_calls"}],"usage":{"prompt_tokens":77,"completion_tokens":5}`,
-	} {
-		raw += `data: {"id":"x","object":"chat.completion.chunk",` + chunk + "}\n\n"
-	}
-	g.up.always(sim.Reply{Raw: raw + "data: [DONE]\n\n", Header: http.Header{"Content-Type": {"text/event-stream"}}})
-	wantIn(t, g.want("direct", chat("go", streamed)).raw, `"prompt_tokens":77`)
-	if r := g.want("exact", chat("go")); len(r.Choices[0].Message.ToolCalls) != 2 {
-		t.Errorf("got %s", r.raw)
-	}
-
-	for _, choices := range []string{`[]`, `[{"index":0,"finish_reason":"content_filter"}]`} {
-		g.up.always(sim.Reply{Raw: `{"id":"x","choices":` + choices + `,"usage":{"prompt_tokens":9}}`})
-		if d := g.decision(g.want("direct", chat("blocked"))); d.Calls != 1 || d.Stored || d.Tokens.Input != 9 {
-			t.Errorf("%s: %+v", choices, d)
-		}
-	}
 }

@@ -214,8 +214,7 @@ func (g *rig) decision(r result) router.Decision {
 	return g.decisions[r.id]
 }
 
-// open sends a body, a string or an object, and returns once the headers have come. A header
-// with no value is left out.
+// open sends a body, a string or an object, and returns once the headers have come.
 func (g *rig) open(ctx context.Context, path string, body any, headers ...header) (*http.Response, error) {
 	text, isText := body.(string)
 	if !isText {
@@ -223,7 +222,13 @@ func (g *rig) open(ctx context.Context, path string, body any, headers ...header
 		text = string(data)
 	}
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, g.url+path, strings.NewReader(text))
-	req.Header.Set("Authorization", "Bearer caller-key")
+	setHeaders(req, bearer("caller-key"))
+	setHeaders(req, headers...)
+	return g.client.Do(req)
+}
+
+// setHeaders sets each header in turn, and removes one with no value.
+func setHeaders(req *http.Request, headers ...header) {
 	for _, h := range headers {
 		for name, value := range h {
 			if req.Header.Set(name, value); value == "" {
@@ -231,7 +236,6 @@ func (g *rig) open(ctx context.Context, path string, body any, headers ...header
 			}
 		}
 	}
-	return g.client.Do(req)
 }
 
 // post is open for a request from [chat], which goes in the rig's API.
@@ -240,7 +244,9 @@ func (g *rig) post(ctx context.Context, body any, headers ...header) (*http.Resp
 }
 
 func (g *rig) send(body any, headers ...header) result {
-	return g.read(g.post(g.t.Context(), body, headers...))
+	ctx, cancel := context.WithTimeout(g.t.Context(), time.Minute) // so that a hang fails only its own test
+	defer cancel()
+	return g.read(g.post(ctx, body, headers...))
 }
 
 func (g *rig) read(res *http.Response, err error) result { return g.api.read(res, err) }

@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/sim"
 	"github.com/sooner-llm/sooner/policy"
 	"github.com/sooner-llm/sooner/router"
@@ -102,23 +102,6 @@ func whatTheSmallModelCannotTakeGoesLarge(t trial) {
 	wantIn(t, g.want("large", chat(easy, tools(1), auto)).reason, "tools")
 }
 
-func TestParametersAreTranslatedForTheChosenModel(t *testing.T) {
-	g := routed(t, router.Config{Small: "gpt-6-luna", Large: "gpt-6.2-sol", Routes: map[string]router.Route{"capped": {MaxTokens: 50}}})
-	params := object{"temperature": 0, "max_tokens": 100}
-	g.want("large", chat(hard, params, auto))
-	if got := sent(t, g.up); got["max_completion_tokens"] != 100.0 || got["max_tokens"] != nil || got["temperature"] != nil {
-		t.Errorf("sent %v", got)
-	}
-	g.want("small", chat(easy, params, tools(1), object{"model": "capped"}))
-	if got := sent(t, g.up); got["max_completion_tokens"] != 50.0 || got["reasoning_effort"] != "none" || got["temperature"] != 0.0 {
-		t.Errorf("sent %v", got)
-	}
-	g.want("direct", chat(hard, params, object{"model": "gpt-6.2-sol"}))
-	if got := sent(t, g.up); got["max_tokens"] != 100.0 {
-		t.Errorf("a named model's request was changed: %v", got)
-	}
-}
-
 func aFallbackIsMarkedAndNotStored(t trial) {
 	g := t.routed(router.Config{})
 	g.up.play(func(c sim.Call) sim.Reply { return map[string]sim.Reply{"l": {Status: 503}}[c.Model] })
@@ -164,8 +147,8 @@ func aWarmPrefixKeepsTheLargeModel(t trial) {
 	g.want("small", chat(easy, auto))
 }
 
-func TestAChangingStartIsPointedOut(t *testing.T) {
-	g := newRig(t, router.Config{})
+func aChangingStartIsPointedOut(t trial) {
+	g := t.rig(router.Config{})
 	for i := range 3 {
 		g.want("direct", chat(say("system", fmt.Sprint("It is 09:0", i, strings.Repeat(" Follow the manual.", 400))), easy))
 	}
@@ -210,8 +193,8 @@ func TestTheBudgetSteersAndNeverCutsOff(t *testing.T) {
 	}
 }
 
-func TestRetriesAndHedgesCountAgainstTheSavings(t *testing.T) {
-	g := routed(t, router.Config{Small: "gpt-6-luna", Large: "gpt-6.2-sol", Retries: new(1), Routes: map[string]router.Route{"auto": {HedgeAfter: 100 * time.Millisecond}}})
+func retriesAndHedgesCountAgainstTheSavings(t trial) {
+	g := t.routed(router.Config{Small: "gpt-6-luna", Large: "gpt-6.2-sol", Retries: new(1), Routes: map[string]router.Route{"auto": {HedgeAfter: 100 * time.Millisecond}}})
 	g.up.play(func(c sim.Call) sim.Reply {
 		return map[int]sim.Reply{1: {FirstToken: time.Minute}, 3: {Status: 429, Header: http.Header{"Retry-After-Ms": {"1"}}}}[c.N]
 	})
@@ -256,56 +239,17 @@ func TestAFullQueueRefusesAndHitsNeverWait(t *testing.T) {
 	wantIn(t, (<-results).header.Get("Server-Timing")+(<-results).header.Get("Server-Timing"), "queue;dur=")
 }
 
-var maskAndRefuse = []policy.Guardrail{{Detect: "personal"}, {Pattern: `ACME-\d+`, Action: "refuse"}}
-
-func guardrailsMaskAndRefuse(t trial) {
-	g := t.rig(router.Config{Semantic: remembering(t), Guardrails: maskAndRefuse})
-	for _, address := range []string{"kim@example.com", "lee@example.com", "[EMAIL]"} {
-		g.want("direct", chat("Write a greeting for "+address))
-		g.want("exact", chat("Write a greeting for "+address))
-		if got := g.up.last().Question; got != "Write a greeting for [EMAIL]" {
-			t.Errorf("sent %q", got)
+func explainCallsNothingAndChangesNothing(t trial) {
+	g := t.routed(router.Config{Semantic: remembering(t, easy, hard)})
+	g.want("small", chat(question, auto))
+	for q, want := range map[string]account.Outcome{question: "exact", reworded: "semantic", hard: "large", easy: "small"} {
+		req, _ := http.NewRequest(http.MethodPost, strings.TrimSuffix(g.up.url, "/v1")+t.api.path, strings.NewReader(t.api.encode(chat(q, auto))))
+		setHeaders(req, t.api.keyed("caller-key"))
+		if d, err := g.Explain(req); err != nil || d.Outcome != want || d.Reason == "" {
+			t.Errorf("%s: %+v, %v", q, d, err)
 		}
 	}
-
-	g.up.always(sim.Reply{ToolCalls: []sim.ToolCall{{ID: "call_1", Name: "mail", Arguments: `{"to":"kim@example.com"}`}}})
-	first := g.want("direct", chat(question)).heard
-	g.want("direct", chat(say("system", "You are max@example.com."), question, first.turn, toolResult(first.calls[0], "Sent to lee@example.com")))
-	if body := string(g.up.last().Body); strings.Count(body, "[EMAIL]") != 3 || strings.Contains(body, "@") {
-		t.Errorf("sent %s", body)
-	}
-	if r := g.send(chat(say("system", "See ACME-7."), "hi")); r.status != http.StatusBadRequest || !strings.Contains(r.raw, "guardrail") {
-		t.Errorf("%d %s", r.status, r.raw)
-	}
-	g.wantCalls(5)
-}
-
-func TestGuardrailsCoverWhatIsNotCached(t *testing.T) {
-	g := newRig(t, router.Config{Guardrails: maskAndRefuse})
-	g.up.always(sim.Reply{Raw: "{}"})
-	read(g.open(t.Context(), "/v1/embeddings", `{"input":["kim\u0040example.com"]}`))
-	wantIn(t, string(g.up.last().Body), "[EMAIL]")
-	g.send(`{"model":"m","messages":[],"messages":[{"role":"user","content":"kim@example.com"}]}`) // which the strict parser rejects
-	wantIn(t, string(g.up.last().Body), "[EMAIL]")
-
-	for path, body := range map[string]any{
-		"/v1/responses": `{"input":"ACME-7"}`,
-		"/v1/files":     "kim@example.com",
-	} {
-		if r := read(g.open(t.Context(), path, body)); r.status != http.StatusBadRequest || !strings.Contains(r.raw, "guardrail") {
-			t.Errorf("%s: %d %s", path, r.status, r.raw)
-		}
-	}
-	g.wantCalls(2)
-}
-
-func TestItRefusesItselfAsAnUpstream(t *testing.T) {
-	var g *rig
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.ServeHTTP(w, r) }))
-	defer front.Close()
-	g = newRig(t, router.Config{Upstream: front.URL + "/v1"})
-	r := g.send(chat("hi"))
-	if wantIn(t, r.raw, "Sooner itself"); r.status != http.StatusLoopDetected {
-		t.Errorf("got %d", r.status)
+	if g.wantCalls(1); g.Stats().Requests != 1 {
+		t.Error("a rehearsal was counted")
 	}
 }

@@ -3,10 +3,15 @@ package router_test
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
+
+	"github.com/sooner-llm/sooner/internal/valkeytest"
+	"github.com/sooner-llm/sooner/router/valkey"
 )
 
 // cacheStores are the places where the suite keeps its caches.
@@ -16,6 +21,17 @@ var cacheStores = []struct {
 }{
 	{"memory", func(*testing.T) func(*rig) { return func(*rig) {} }},
 	{"badger", func(*testing.T) func(*rig) { return func(g *rig) { g.config.DataDir = g.t.TempDir() } }},
+	{"valkey", onOneValkey},
+}
+
+// onOneValkey starts a server, on which each rig is a fleet of its own.
+func onOneValkey(t *testing.T) func(*rig) {
+	server := valkeytest.Start(t)
+	return func(g *rig) {
+		store, err := valkey.Open(server.URL() + "?prefix=" + rand.Text())
+		g.ok(err)
+		g.config.Store, g.config.MaxLag = store, time.Minute // so that a busy machine does not turn the hits off
+	}
 }
 
 // crash starts a new router on what a killed process would have left: the old one gets no chance to

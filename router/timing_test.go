@@ -1,13 +1,10 @@
 package router_test
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -256,54 +253,6 @@ func TestToolsRunAtOnce(t *testing.T) {
 		}
 		wantIn(t, fmt.Sprint(err), "tool late", "private detail", "no such tool")
 	})
-}
-
-func TestStatusLines(t *testing.T) {
-	bothWays(t, router.Config{Upstreams: map[string]router.Upstream{"default": {Concurrency: 1}}}, func(t *testing.T, g *rig) {
-		on, long := header{"Sooner-Status-Lines": "on"}, say("system", strings.Repeat("A long manual. ", 4000))
-		held, release := gate(t)
-		g.up.always(sim.Reply{Text: "The whole answer.", Gate: held})
-		first, err := g.open(t.Context(), "/v1/chat/completions", chat("first", streamed))
-		g.ok(err)
-		queued, err := g.open(t.Context(), "/v1/chat/completions", chat("second", streamed), on)
-		g.ok(err)
-		body := bufio.NewReader(queued.Body)
-		line, _ := body.Peek(len(": sooner: queued"))
-		wantIn(t, string(line), ": sooner: queued")
-		release()
-		defer queued.Body.Close()
-		rest := *queued
-		rest.Body = io.NopCloser(body)
-		for _, r := range []result{read(first, nil), read(&rest, nil), g.want("direct", chat(long, "third", streamed), on)} {
-			if r.err != nil || r.text() != "The whole answer." {
-				t.Errorf("the SDK read %q, %v", r.text(), r.err)
-			}
-		}
-
-		g.up.always(sim.Reply{Status: 400})
-		if r := g.send(chat(long, "fourth", streamed)); r.status != 400 {
-			t.Errorf("by default an error got status %d", r.status)
-		}
-		if r := g.send(chat(long, "fourth", streamed), on); r.status != 200 || r.err == nil || !strings.Contains(r.raw, "reading a prompt") {
-			t.Errorf("got %d, %v: %s", r.status, r.err, r.raw)
-		}
-	})
-}
-
-func TestExplainCallsNothingAndChangesNothing(t *testing.T) {
-	g := routed(t, router.Config{Semantic: semantic(t)})
-	g.want("small", chat(question, auto))
-	for q, want := range map[string]account.Outcome{question: "exact", reworded: "semantic", hard: "large", easy: "small"} {
-		body, _ := json.Marshal(chat(q, auto))
-		req, _ := http.NewRequest(http.MethodPost, g.up.url+"/chat/completions", bytes.NewReader(body))
-		req.Header.Set("Authorization", "Bearer caller-key")
-		if d, err := g.Explain(req); err != nil || d.Outcome != want || d.Reason == "" {
-			t.Errorf("%s: %+v, %v", q, d, err)
-		}
-	}
-	if g.wantCalls(1); g.Stats().Requests != 1 {
-		t.Error("a rehearsal was counted")
-	}
 }
 
 func TestProbeCallsEachPlaceColdAndWarm(t *testing.T) {

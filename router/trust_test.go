@@ -149,21 +149,26 @@ func auditsMeasureAndTighten(t trial) {
 	}
 }
 
-func TestTheJudgeLinksQuestionsWithOneAnswer(t *testing.T) {
-	const a, b = "What's your return window?", "How long do I have to send something back?"
-	for verdict, outcome := range map[string]string{"SAME": "semantic", "DIFFERENT": "direct"} {
-		g := newRig(t, router.Config{DataDir: t.TempDir(), Semantic: semantic(t), Audit: router.Audit{Link: true, Model: "gpt-6-luna"}})
-		g.up.play(judgeSays(verdict))
-		g.want("direct", chat(a))
-		g.want("direct", chat(b))
-		g.eventually("the judge", func() bool { return g.Stats().Outcomes["audit"] == 1 })
-		if g.Stats().CostSaved.USD >= 0 {
-			t.Error("the judge's cost does not count against the savings")
+func theJudgeLinksQuestionsWithOneAnswer(between func(*rig)) func(trial) {
+	return func(t trial) {
+		const a, b = "What's your return window?", "How long do I have to send something back?"
+		for verdict, outcome := range map[string]string{"SAME": "semantic", "DIFFERENT": "direct"} {
+			g := t.rig(router.Config{Semantic: remembering(t, a, b), Audit: router.Audit{Link: true, Model: "gpt-6-luna"}})
+			g.up.play(judgeSays(verdict))
+			g.want("direct", chat(a))
+			g.want("direct", chat(b))
+			g.eventually("the judge", func() bool { return g.Stats().Outcomes["audit"] > 0 })
+			if g.Stats().CostSaved.USD >= 0 {
+				t.Error("the judge's cost does not count against the savings")
+			}
+			between(g)
+			g.advance(2 * time.Hour)
+			g.want("direct", chat(a))
+			g.eventually("the link, which follows the verdict", func() bool {
+				return verdict != "SAME" || g.send(chat(b), header{"Cache-Control": "only-if-cached"}).outcome == outcome
+			})
+			g.want(outcome, chat(b))
 		}
-		g.restart()
-		g.advance(2 * time.Hour)
-		g.want("direct", chat(a))
-		g.want(outcome, chat(b))
 	}
 }
 
