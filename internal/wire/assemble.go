@@ -21,6 +21,14 @@ type assembly struct {
 
 func (a *assembly) Generated() int { return a.generated }
 
+// terminates takes in the line at which OpenAI's SDKs stop reading, whatever has come before it.
+func (a *assembly) terminates(e *Event) bool {
+	if string(bytes.TrimSpace(e.Data)) == terminator && string(e.name) != "error" {
+		e.Last, a.ended = true, true
+	}
+	return e.Last
+}
+
 // read returns an event's object, unless it has none or reports an error.
 func (a *assembly) read(e *Event) (object value, ok bool) {
 	data := bytes.TrimSpace(e.Data)

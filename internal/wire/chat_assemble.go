@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
 )
@@ -113,9 +112,10 @@ type chatAssembler struct {
 func (chat) NewAssembler() Assembler { return new(chatAssembler) }
 
 func (a *chatAssembler) Add(e *Event) {
-	if string(bytes.TrimSpace(e.Data)) == terminator && string(e.name) != "error" {
-		e.Last, a.ended = true, true
-	} else if chunk, ok := a.read(e); ok {
+	if a.terminates(e) {
+		return
+	}
+	if chunk, ok := a.read(e); ok {
 		a.addChunk(e, chunk)
 	}
 }

@@ -16,6 +16,9 @@ type responseAssembler struct {
 func (responses) NewAssembler() Assembler { return new(responseAssembler) }
 
 func (a *responseAssembler) Add(e *Event) {
+	if a.terminates(e) {
+		return
+	}
 	event, ok := a.read(e)
 	if !ok {
 		return

@@ -104,6 +104,9 @@ func TestFlawedResponses(t *testing.T) {
 			t.Errorf("%s ended the answer %s", end, a.Body)
 		}
 	}
+	if _, events, err := assembleIn(t, Responses, sse(done, terminator)); err == nil || !events[1].Last {
+		t.Errorf("an early terminator would be relayed: %v", err)
+	}
 	if a, _, err := assembleIn(t, Responses, sse(done, `{"type":"response.completed","response":{"status":"completed","output":[]}}`)); err != nil || a.Text() != "Hello" {
 		t.Errorf("an end that does not repeat the items gave %+v, %v", a, err)
 	}
