@@ -63,6 +63,47 @@ func TestOverTCPTheDaemonsKeyAndAdminNeedTheToken(t *testing.T) {
 	equal(t, "the token after a restart", u.serve(onTCP).tcp.get("/metrics", bearer(token)).status, http.StatusOK)
 }
 
+func TestNoOtherPathGetsRoundTheToken(t *testing.T) {
+	u := newUser(t)
+	u.env["SOONER_API_KEY"], u.env["ANTHROPIC_API_KEY"] = "sk-daemon", "sk-ant-daemon"
+	s := u.serve(onTCP)
+	s.expect("direct", smallModel, question, nil)
+	bodies := map[string]string{
+		chatPath: chatBody(smallModel, question, false), "/v1/messages": chatBody(smallModel, question, false),
+		"/v1/responses": `{"model": "m", "input": "Why?", "store": false}`, "/v1/embeddings": `{"model": "m", "input": "Why?"}`,
+		"/v1/files": "any", chatPath + "?unread": "not JSON",
+	}
+	for _, name := range []string{"invalidate", "feedback", "lookup", "store", "preload", "explain", "timing", "probe", "complexity", "decisions", "history", "stats"} {
+		for _, way := range []string{"/sooner/", "//sooner/", "/v1/../sooner/", "/v1/%2e%2e/sooner/", "/healthz/../sooner/", "/v1/sooner/"} {
+			bodies[way+name] = `{"all": true}`
+		}
+	}
+	for path, body := range bodies {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+			res := s.tcp.do(method, path, body, http.Header{"Cache-Control": {"only-if-cached"}})
+			if res.status != http.StatusUnauthorized && !strings.Contains(res.body, "invalid_path") {
+				t.Errorf("%s %s: %d %s", method, path, res.status, res.body)
+			}
+		}
+	}
+	equal(t, "upstream calls", u.provider.count(), 1)
+	s.expect("exact", smallModel, question, nil)
+}
+
+// With a local model no key tells the owner from a guest, and a named tenant sets keys aside.
+func TestAGuestNeitherReadsNorReplacesTheOwnersEntries(t *testing.T) {
+	u := newUser(t)
+	u.write("config/sooner/sooner.toml", "tenant = \"acme\"\nshare_across_users = true")
+	s := u.serve(onTCP)
+	owners := s.expect("direct", smallModel, question, nil).Choices[0].Message.Content
+	for _, header := range []http.Header{{}, {"Sooner-Tenant": {"acme"}}, bearer("sk-guest")} {
+		header.Set("Cache-Control", "only-if-cached")
+		equal(t, "a guest's look", s.tcp.chat(smallModel, question, header).status, http.StatusGatewayTimeout)
+	}
+	s.tcp.expect("direct", smallModel, question, http.Header{"Cache-Control": {"no-cache"}})
+	equal(t, "the owner's answer", s.expect("exact", smallModel, question, nil).Choices[0].Message.Content, owners)
+}
+
 func TestAGuestSpendsOnlyTheirOwnKey(t *testing.T) {
 	u := newUser(t)
 	const token = "chosen-by-the-owner"

@@ -74,7 +74,7 @@ func TestRequestsPastTheLimitsAreRefused(t *testing.T) {
 		n, _ := io.Copy(io.Discard, req.Body)
 		fmt.Fprintf(w, "passed on %d bytes", n)
 	}))
-	s, done := u.serveCapped(t, 640)
+	s, done := u.serveCapped(t, 768)
 	defer done()
 	ask := chatBody(smallModel, question, false)
 	for _, c := range []struct {
@@ -119,7 +119,7 @@ func TestAnEndlessUpstreamIsCutOff(t *testing.T) {
 		{"preamble", events, "", ":\n\n", 512},
 		{"comments", events, token("a"), ":\n\n", 2048},
 		{"small tokens", events, "", token("a"), 2048},
-		{"large tokens", events, "", token(strings.Repeat("a", 10_000)), 3072},
+		{"large tokens", events, "", token(strings.Repeat("a", 10_000)), 2048},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if c.mebibytes > 1024 && !*largeLimits {

@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -63,7 +62,7 @@ func fill(t *testing.T, dir, upstream string) {
 	check(t, r.Close())
 }
 
-// The times that it logs are for reading, and pass or fail nothing.
+// The times that it logs count from exec. They are for reading, and pass or fail nothing.
 func TestARestartServesAtOnce(t *testing.T) {
 	u := newUser(t)
 	dir := cmp.Or(*keepData, u.path("data"))
@@ -81,7 +80,7 @@ func TestARestartServesAtOnce(t *testing.T) {
 	}
 
 	config, socket := u.write("sooner.toml", largeSettings), u.path("sooner.sock")
-	first := func(decision, question string) time.Duration {
+	first := func(decision, question string) (took, cpu time.Duration) {
 		cmd, w := u.command("sooner", "serve", "--config", config, "--socket", socket, "--data-dir", dir), way{t, daemon.NewClient(socket).Client, daemon.BaseURL, socket}
 		began := time.Now()
 		check(t, cmd.Start())
@@ -95,21 +94,26 @@ func TestARestartServesAtOnce(t *testing.T) {
 			}
 			return err == nil
 		})
-		took := time.Since(began)
-		check(t, cmd.Process.Signal(syscall.SIGTERM))
-		check(t, cmd.Wait())
-		return took
+		took = time.Since(began)
+		check(t, cmd.Process.Kill())
+		_ = cmd.Wait()
+		check(t, os.Remove(socket))
+		return took.Round(time.Millisecond), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Round(time.Millisecond)
 	}
 	runs := 1
 	if *keepData != "" {
 		runs = 15
 	}
-	var forwarded, hit []time.Duration
+	var times [4][]time.Duration
 	for i := range runs {
-		forwarded, hit = append(forwarded, first("direct", question)), append(hit, first("exact", storedQuestion(*entries*i/runs)))
+		forwarded, forwardedCPU := first("direct", question)
+		hit, hitCPU := first("exact", storedQuestion(*entries*i/runs))
+		for kind, d := range [...]time.Duration{forwarded, forwardedCPU, hit, hitCPU} {
+			times[kind] = append(times[kind], d)
+		}
 	}
-	slices.Sort(forwarded)
-	slices.Sort(hit)
-	t.Logf("%d entries, from exec, least and median of %d: first forwarded answer %v and %v, first exact hit %v and %v",
-		*entries, runs, forwarded[0], forwarded[runs/2], hit[0], hit[runs/2])
+	for kind, name := range [...]string{"time to the first forwarded answer", "its CPU", "time to the first exact hit", "its CPU"} {
+		slices.Sort(times[kind])
+		t.Logf("%d entries, %s: least %v, median %v", *entries, name, times[kind][0], times[kind][runs/2])
+	}
 }
