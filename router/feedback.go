@@ -169,7 +169,10 @@ func (r *Router) bar(p pairing, barred bool) error {
 		return nil
 	}
 	note := barNote(p, barred)
-	if r.learnNote(note); r.fleet != nil {
+	if barred || r.fleet == nil { // were it lifted on this node alone, a second try would seem needless
+		r.learnNote(note)
+	}
+	if r.fleet != nil {
 		return r.fleet.note(note)
 	}
 	return r.cache.disk.commit(store.Feedback, []byte(note.Key), []byte(note.Value))

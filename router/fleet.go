@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/fleet"
 	"github.com/sooner-llm/sooner/invalidate"
@@ -82,28 +83,29 @@ func (m *member) swept(time.Time) {
 
 func (e *entry) ref() fleet.Ref { return fleet.Ref{Key: e.key, ID: e.stamp.ID} }
 
-func (m *member) Begin(salt string) []fleet.Note {
-	r := m.router
+func (m *member) Begin() []fleet.Note {
 	if m.floor.Load() == 0 {
-		r.background.run(m.emptyFolder)
+		m.emptyFolder()
 	}
-	r.learnNote(fleet.Note{Key: string(saltRecord), Value: salt})
-	return r.verdicts.barNotes()
+	return m.router.verdicts.barNotes()
 }
 
 // emptyFolder keeps the entries of a time without the fleet from coming back in another.
-func (m *member) emptyFolder(ctx context.Context) {
-	disk := m.router.cache.disk
+func (m *member) emptyFolder() {
 	if err := m.own.Invalidate(invalidate.All); err != nil {
 		m.router.log.Warn("sooner: the data folder keeps entries that the fleet's invalidations do not reach", "cause", err)
 	}
-	disk.load(ctx, disk.delete)
+	disk := m.router.cache.disk
+	m.router.background.run(func(ctx context.Context) { disk.load(ctx, disk.delete) })
 }
 
 func (m *member) Apply(u fleet.Update) {
 	r, ledger := m.router, &m.router.cache.ledger
 	for _, mark := range u.NewMarks {
 		ledger.Restore(invalidate.Target(mark.Target), mark.Epoch)
+	}
+	if u.Salt != *r.verdicts.salt.Load() {
+		r.learnNote(fleet.Note{Key: string(saltRecord), Value: u.Salt})
 	}
 	for _, note := range u.NewNotes {
 		r.learnNote(note)
@@ -151,9 +153,9 @@ func (r *Router) fleetHit(x *exchange) *hit {
 	if useless := r.cache.get(x.key); useless != nil && !r.cache.valid(useless, x.need, x.d.Time) {
 		known = useless.ref()
 	}
-	var work context.Context
+	claim := r.fleet.NewClaim(known)
 	if x.flight != nil && x.flight.board != nil {
-		work = x.flight.ctx
+		claim.Contend(x.flight.ctx, x.terms(), x.suits)
 	}
 	// An answer from another node comes whole, so a stream with a budget must not wait beyond that.
 	ctx := x.ctx
@@ -163,7 +165,6 @@ func (r *Router) fleetHit(x *exchange) *hit {
 		defer cancel()
 	}
 
-	claim := r.fleet.NewClaim(known, work)
 	var waited bool
 	for {
 		result := claim.Ask(ctx)
@@ -176,12 +177,38 @@ func (r *Router) fleetHit(x *exchange) *hit {
 		}
 		waited = waited || result == fleet.Elsewhere
 	}
+	if own := x.ownKey(); waited && own != x.key { // where a signed answer is kept
+		r.fleet.NewClaim(fleet.Ref{Key: own}).Ask(ctx)
+		if e := x.stored(); r.cache.valid(e, x.need, r.cache.now()) {
+			return x.fromFleet(e, waited)
+		}
+	}
 	if waited {
 		x.lap(account.Retry)
 		x.note("an identical call on another node left nothing to share in time")
 	}
 	x.lap(account.ExactLookup)
 	return nil
+}
+
+// leaseTerms are the part of a call's stamp that decides who can use its answer.
+type leaseTerms struct {
+	ID       uint64   `json:"id"`
+	Epoch    uint64   `json:"epoch"`
+	Tags     []string `json:"tags,omitempty"`
+	Versions []string `json:"versions,omitempty"`
+}
+
+func (x *exchange) terms() string {
+	text, _ := json.Marshal(leaseTerms{x.stamp.ID, x.stamp.Epoch, x.stamp.Tags, x.stamp.Versions}) // or else no one waits
+	return string(text)
+}
+
+// suits holds another node's call to the test for joining a flight on this one.
+func (x *exchange) suits(terms string) bool {
+	var t leaseTerms
+	return json.Unmarshal([]byte(terms), &t) == nil &&
+		x.router.cache.ledger.Valid(&invalidate.Stamp{ID: t.ID, Epoch: t.Epoch, Tags: t.Tags, Versions: t.Versions}, x.need, x.d.Time)
 }
 
 func (x *exchange) fromFleet(e *entry, waited bool) *hit {

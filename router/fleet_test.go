@@ -68,6 +68,40 @@ func (f *testFleet) awaitKeys(n int) {
 	})
 }
 
+// lookUps counts how often an entry has been asked of the store.
+func (f *testFleet) lookUps() (n int) {
+	stats, _ := f.store.Do("INFO", "commandstats").ToString()
+	_, count, _ := strings.Cut(stats, "cmdstat_pttl:calls=")
+	_, _ = fmt.Sscan(strings.Replace(count, ",", " ", 1), &n)
+	return n
+}
+
+// holdCall starts a request whose call gets the reply only at release. Other calls get it at once.
+func (f *testFleet) holdCall(g *rig, reply sim.Reply, body object, headers ...header) (release func()) {
+	held, open := gate(f.t)
+	var begun atomic.Bool
+	f.up.play(func(sim.Call) sim.Reply {
+		reply := reply
+		if !begun.Swap(true) {
+			reply.Gate = held
+		}
+		return reply
+	})
+	var caller sync.WaitGroup
+	caller.Go(func() { g.send(body, headers...) })
+	g.eventually("the call", begun.Load)
+	return func() { open(); caller.Wait() }
+}
+
+// waitBehind sends a request, and releases a held call once the request is waiting for it.
+func (f *testFleet) waitBehind(release func(), g *rig, body object) result {
+	done, before := make(chan result, 1), f.lookUps()
+	go func() { done <- g.send(body) }()
+	g.eventually("a wait", func() bool { return f.lookUps() > before+1 })
+	release()
+	return <-done
+}
+
 func byMeaning() (router.Config, *hashed) {
 	embedder := &hashed{name: "a"}
 	return router.Config{Semantic: router.Semantic{Embedder: embedder}}, embedder
@@ -184,33 +218,48 @@ func TestIdenticalMissesOnThreeNodesMakeOneCall(t *testing.T) {
 	nodes[0].wantCalls(1)
 }
 
-func TestANodeStopsWaitingWhenTheCallLeavesNothingToShare(t *testing.T) {
+func TestANodeWaitsOnceForACallThatLeavesNothingToShare(t *testing.T) {
+	f := newFleet(t)
+	a, b := f.join(router.Config{}), f.join(router.Config{})
+	capped := sim.Reply{Finish: "length"}
+	r := f.waitBehind(f.holdCall(a, capped, chat("Hello")), b, chat("Hello"))
+	wantIn(t, r.outcome+" "+r.reason, "direct", "left nothing to share")
+
+	a.eventually("the lease to end", func() bool { keys, _ := f.store.Do("KEYS", "*:lease:*").ToArray(); return len(keys) == 0 })
+	defer f.holdCall(a, capped, chat("Hello"))()
+	b.client.Timeout = 20 * time.Second
+	b.want("direct", chat("Hello"))
+}
+
+func TestANodeDoesNotWaitForACallThatIsOfNoUseToIt(t *testing.T) {
 	f := newFleet(t)
 	c := router.Config{Small: "s", Large: "l", Routes: map[string]router.Route{"auto": {FirstTokenBudget: 50 * time.Millisecond}}}
 	a, b := f.join(c), f.join(c)
-	held, release := gate(t)
-	var calls atomic.Int32
-	f.up.play(func(sim.Call) sim.Reply {
-		if calls.Add(1) == 1 {
-			return sim.Reply{Finish: "length", Gate: held}
-		}
-		return sim.Reply{Text: "Its own."}
-	})
-	results := make(chan result, 2)
-	go func() { results <- a.send(chat("Hello", auto)) }()
-	a.eventually("the call", func() bool { return calls.Load() == 1 })
+	a.client.Timeout, b.client.Timeout = 20*time.Second, 10*time.Second
 
-	hurried := b.want("small", chat("Hello", auto, streamed), header{"Cache-Control": "no-store"})
-	if hurried.text() != "Its own." {
-		t.Errorf("got %q", hurried.text())
+	defer f.holdCall(a, sim.Reply{}, chat("Untagged"))()
+	b.want("direct", chat("Untagged"), handbook)
+
+	defer f.holdCall(a, sim.Reply{}, chat("Purged"), handbook)()
+	b.ok(b.InvalidateTag("handbook"))
+	b.want("direct", chat("Purged"), handbook)
+
+	defer f.holdCall(a, sim.Reply{}, chat("Hello", auto))()
+	if r := b.send(chat("Hello", auto, streamed)); r.err != nil || r.text() == "" {
+		t.Errorf("a stream with a budget: %s (%s), %v", r.outcome, r.reason, r.err)
 	}
-	go func() { results <- b.send(chat("Hello", auto)) }()
-	release()
-	for range 2 {
-		if r := <-results; r.outcome != "small" || r.err != nil {
-			t.Errorf("%s (%s), %v", r.outcome, r.reason, r.err)
-		}
+}
+
+func TestASignedAnswerIsSharedWithItsOwnerOnAnotherNode(t *testing.T) {
+	f := newFleet(t)
+	a, b := f.join(router.Config{Tenant: "shop"}), f.join(router.Config{Tenant: "shop"})
+	a.api, b.api = messagesAPI, messagesAPI
+	release := f.holdCall(a, sim.Reply{Reasoning: "They greet me.", Text: "Hi."}, chat("Hello"))
+	f.store.Do("SET", "sooner:news", "no stream") // so that no announcement brings it
+	if r := f.waitBehind(release, b, chat("Hello")); r.outcome != "joined" {
+		t.Errorf("%s (%s)", r.outcome, r.reason)
 	}
+	b.want("direct", chat("Hello"), anthropicKey("another"))
 }
 
 func TestAHitThatANodeHoldsAsksNothingOfTheStore(t *testing.T) {
@@ -226,21 +275,15 @@ func TestAHitThatANodeHoldsAsksNothingOfTheStore(t *testing.T) {
 	link.Cut(false)
 	g.catchUp()
 
-	scripts := func() (n int) {
-		stats, _ := f.store.Do("INFO", "commandstats").ToString()
-		_, count, _ := strings.Cut(stats, "cmdstat_pttl:calls=") // which every look-up of an entry runs
-		_, _ = fmt.Sscan(strings.Replace(count, ",", " ", 1), &n)
-		return n
-	}
-	before := scripts()
+	before := f.lookUps()
 	for range 50 {
 		g.want("exact", chat("Where is my parcel?"))
 		g.want("semantic", chat("where is my parcel"))
 	}
-	afterHits := scripts()
+	afterHits := f.lookUps()
 	g.want("direct", chat("Who painted Guernica?"))
-	if afterHits != before || scripts() == before {
-		t.Errorf("look-ups in the store: %d, %d after hits, %d after a miss", before, afterHits, scripts())
+	if afterHits != before || f.lookUps() == before {
+		t.Errorf("look-ups in the store: %d, %d after hits, %d after a miss", before, afterHits, f.lookUps())
 	}
 }
 
@@ -357,6 +400,35 @@ func TestFeedbackIsSharedAndOutlivesTheStore(t *testing.T) {
 	if r := reworded(late); r.outcome != "semantic" {
 		t.Errorf("%s (%s)", r.outcome, r.reason)
 	}
+}
+
+func TestFeedbackOutlivesAStoreThatANewcomerReachesFirst(t *testing.T) {
+	f := newFleet(t)
+	c, _ := byMeaning()
+	kept := c
+	kept.DataDir = t.TempDir()
+	a, unstored := f.join(kept), header{"Cache-Control": "no-store"}
+	a.want("direct", chat("Where is my parcel?"))
+	hit := a.want("semantic", chat("where is my parcel"))
+	a.ok(a.Feedback(hit.id, false))
+	a.ok(a.Close())
+
+	f.store.Restart()
+	newcomer := f.join(c)
+	a.restart()
+	a.catchUp()
+	newcomer.catchUp()
+	newcomer.want("direct", chat("Where is my parcel?"))
+	wantIn(t, newcomer.want("direct", chat("where is my parcel"), unstored).reason, "reported wrong")
+
+	// Taking it back fails, and then works when tried again.
+	f.store.Do("ACL", "SETUSER", "default", "-zadd")
+	wantIn(t, fmt.Sprint(a.Feedback(hit.id, true)), "try it again")
+	f.store.Do("ACL", "SETUSER", "default", "+zadd")
+	a.catchUp()
+	a.ok(a.Feedback(hit.id, true))
+	newcomer.catchUp()
+	newcomer.want("semantic", chat("where is my parcel"))
 }
 
 func TestANodeReadsEverythingAgainAfterAGap(t *testing.T) {

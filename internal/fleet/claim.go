@@ -8,29 +8,38 @@ import (
 	"github.com/sooner-llm/sooner/internal/wait"
 )
 
-// leaseLife is how long the others wait for a node that has died in the middle of a call.
-const leaseLife = 3 * time.Second
+const (
+	// leaseLife is how long the others wait for a node that has died in the middle of a call.
+	leaseLife = 3 * time.Second
+
+	// A key whose call left nothing to share, such as an answer cut at its token limit, is likely to do
+	// so again. So many of those are not waited for, for so long.
+	maxBarren  = 4096
+	barrenLife = time.Minute
+)
 
 // A Claim is one miss's dealings with the fleet.
 type Claim struct {
-	node   *Node
-	known  Ref
-	token  uint64 // zero if it wants no lease
-	holder uint64 // of the lease that it waits on
-	pause  time.Duration
-	lease  func()
+	node  *Node
+	known Ref
+
+	offer Lease // zero if it neither takes a lease nor waits
+	work  context.Context
+	suits func(terms string) bool
+
+	awaited uint64
+	pause   time.Duration
 }
 
-// NewClaim starts on a key, given the id of any entry that is of no use. If work is not nil the
-// claim takes the key's lease when no one has it, and holds it until work is done.
-func (n *Node) NewClaim(known Ref, work context.Context) *Claim { //nolint:revive // work is a lifetime, and limits no call
-	c := &Claim{node: n, known: known, pause: 5 * time.Millisecond, lease: func() {}}
-	if work != nil {
-		c.token = rand.Uint64() | 1
-		lease := Ref{known.Key, c.token}
-		c.lease = func() { go n.hold(work, lease) }
-	}
-	return c
+// NewClaim starts on a key, given the id of any entry that is of no use.
+func (n *Node) NewClaim(known Ref) *Claim {
+	return &Claim{node: n, known: known, pause: 5 * time.Millisecond}
+}
+
+// Contend has the claim take the key's lease, on these terms and until work is done. If another has
+// the lease it waits, for as long as that one's terms suit it.
+func (c *Claim) Contend(work context.Context, terms string, suits func(terms string) bool) {
+	c.offer, c.work, c.suits = Lease{rand.Uint64() | 1, terms}, work, suits
 }
 
 // Result is what asking the store came to.
@@ -54,39 +63,44 @@ func (c *Claim) Ask(ctx context.Context) Result {
 		return Yours
 	}
 	found, holder, err := c.ask(ctx, *conn)
-	switch {
-	case err != nil || found == nil && holder == c.token: // a claim that timed out may have arrived
-		c.lease()
-		return Yours
-	case found != nil:
+	if found != nil {
 		c.known = found.Ref
 		n.adopt(*found)
 		return Offered
-	case c.token == 0 || c.holder != 0 && holder != c.holder:
-		// One call has left nothing to share. Waiting for the next would have the nodes take turns.
+	} else if c.offer.ID == 0 {
 		return Yours
 	}
-	c.holder = holder
+	ours := err != nil || holder.ID == c.offer.ID // a claim that timed out may have arrived
+	if ours {
+		go n.hold(c.work, Ref{c.known.Key, c.offer.ID})
+	}
+	if err == nil && c.awaited != 0 && holder.ID != c.awaited {
+		n.barren.Add(c.known.Key, time.Now()) // waiting for the next call would have the nodes take turns
+	}
+	if since, _ := n.barren.Peek(c.known.Key); ours || time.Since(since) < barrenLife || !c.suits(holder.Terms) {
+		return Yours
+	}
+	c.awaited = holder.ID
 	return Elsewhere
 }
 
 // ask keeps the deadline itself, since a client that is dialling or has a full queue may not.
-func (c *Claim) ask(ctx context.Context, conn Conn) (*Entry, uint64, error) {
+func (c *Claim) ask(ctx context.Context, conn Conn) (*Entry, Lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, min(c.node.bound/4, patience))
 	defer cancel()
 	var found *Entry
-	var holder uint64
+	var holder Lease
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		found, holder, err = conn.Claim(ctx, c.known, c.token, leaseLife)
+		found, holder, err = conn.Claim(ctx, c.known, c.offer, leaseLife)
 		done <- err
 	}()
 	select {
 	case err := <-done:
 		return found, holder, err
 	case <-ctx.Done():
-		return nil, 0, ctx.Err()
+		return nil, Lease{}, ctx.Err()
 	}
 }
 

@@ -10,8 +10,12 @@ import (
 	"github.com/sooner-llm/sooner/prefix"
 )
 
-// batch is the most entries, changes or notes in one round trip.
-const batch = 128
+const (
+	// batch is the most entries, changes or notes in one round trip.
+	batch = 128
+	// batchBytes keeps large entries from holding up the reading of the journals, on the same connection.
+	batchBytes = 1 << 20
+)
 
 // follow takes in the entries that other nodes store. It reads them all at first and after a gap,
 // and otherwise those announced. It is apart from poll, which a backlog must not hold up.
@@ -61,11 +65,18 @@ func (n *Node) catchUp(ctx context.Context, conn Conn, cursor string) (string, e
 }
 
 func (n *Node) fetch(ctx context.Context, conn Conn, keys []prefix.Key) error {
-	for some := range slices.Chunk(keys, batch) {
-		entries, err := conn.Get(ctx, some)
+	for count := batch / 8; len(keys) > 0; {
+		count = min(count, len(keys))
+		entries, err := conn.Get(ctx, keys[:count])
 		if err != nil {
 			return err
 		}
+		bytes := 1
+		for _, e := range entries {
+			bytes += len(e.Data)
+		}
+		// Sizes are not known ahead, so the next entries are taken to be like these.
+		keys, count = keys[count:], min(count*batchBytes/bytes+1, batch)
 		// Only a fresh reading tells an old generation's entries from those of one just begun.
 		if entries = slices.DeleteFunc(entries, n.adopt); len(entries) > 0 {
 			if err := n.sync(ctx, Additions{}); err != nil {

@@ -9,13 +9,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/sooner-llm/sooner/internal/wait"
+	"github.com/sooner-llm/sooner/prefix"
 )
 
 // A Cache is what a Node keeps in step.
 type Cache interface {
 	// Begin starts a generation, and returns the feedback to give back to the store if it lacks it.
-	Begin(salt string) []Note
+	Begin() []Note
 	// Apply takes in a page of the journals.
 	Apply(Update)
 	// Holds reports whether it has the entry already, and Adopt offers it one.
@@ -41,6 +43,7 @@ type Node struct {
 
 	notes  noteQueue
 	writes writeQueue
+	barren *lru.Cache[prefix.Key, time.Time]
 
 	tried, loaded chan struct{}
 	stop          context.CancelFunc
@@ -52,10 +55,11 @@ const patience = 3 * time.Second
 
 var errConnecting = errors.New("still connecting")
 
-// NewNode returns a node that is not yet current. Its salt serves if the store has none.
+// NewNode returns a node that is not yet current. Its salt serves if the store has no feedback.
 func NewNode(store Store, cache Cache, bound time.Duration, salt string, log *slog.Logger) *Node {
 	n := &Node{store: store, cache: cache, bound: bound, log: log, tried: make(chan struct{}), loaded: make(chan struct{})}
 	n.position.Salt, n.writes.wake = salt, make(chan struct{}, 1)
+	n.barren, _ = lru.New[prefix.Key, time.Time](maxBarren)
 	n.trouble.Store(&errConnecting)
 	return n
 }
@@ -174,7 +178,7 @@ func (n *Node) sync(ctx context.Context, add Additions) error {
 		}
 		n.trouble.Store(nil)
 		n.confirmed.Store(&asked)
-		if add.Notes = n.notes.take(); add.Notes == nil {
+		if add.Notes = n.notes.peek(); add.Notes == nil {
 			return nil
 		}
 	}
@@ -192,52 +196,14 @@ func (n *Node) step(ctx context.Context, conn Conn, add Additions) (more bool, e
 		if n.position.Generation != 0 {
 			n.log.Warn("sooner: the shared store may have lost invalidations, in a restart, failover or eviction, so the cache starts afresh")
 		}
-		n.notes.add(n.cache.Begin(update.Salt)...)
+		n.notes.add(n.cache.Begin()...)
+	}
+	n.notes.drop(add.Notes)
+	if n.notes.drop(update.NewNotes); n.notes.peek() != nil {
+		update.Salt = n.position.Salt // the feedback that is still to be given means nothing under another
 	}
 	n.cache.Apply(update)
-	n.notes.drop(update.NewNotes)
 	n.position = update.Position
 	n.generation.Store(update.Generation)
 	return update.More, nil
-}
-
-// Share appends feedback to its journal soon, unless another node does so first.
-func (n *Node) Share(note Note) { n.notes.add(note) }
-
-// noteQueue holds the feedback that the store is not known to have.
-type noteQueue struct {
-	mu    sync.Mutex
-	byKey map[string]string
-}
-
-func (q *noteQueue) add(notes ...Note) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.byKey == nil {
-		q.byKey = map[string]string{}
-	}
-	for _, note := range notes {
-		q.byKey[note.Key] = note.Value
-	}
-}
-
-func (q *noteQueue) drop(notes []Note) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, note := range notes {
-		delete(q.byKey, note.Key)
-	}
-}
-
-// take returns a batch. Should it be lost on its way, the next generation offers it again.
-func (q *noteQueue) take() (notes []Note) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for key, value := range q.byKey {
-		delete(q.byKey, key)
-		if notes = append(notes, Note{key, value}); len(notes) == batch {
-			break
-		}
-	}
-	return notes
 }

@@ -29,9 +29,9 @@ type Conn interface {
 	Write(ctx context.Context, changes []Change) error
 	// Get returns the entries that exist.
 	Get(ctx context.Context, keys []prefix.Key) ([]Entry, error)
-	// Claim returns the key's entry, unless it has none or the one known. Failing that it returns who
-	// holds the lease on making one, which it gives to the claimant, if not zero, when no one does.
-	Claim(ctx context.Context, known Ref, claimant uint64, life time.Duration) (found *Entry, holder uint64, err error)
+	// Claim returns the key's entry, unless it has none or the one known. Failing that it returns
+	// the lease on making one. If there is none the offer, unless it is zero, becomes that lease.
+	Claim(ctx context.Context, known Ref, offer Lease, life time.Duration) (found *Entry, holder Lease, err error)
 	// Scan visits the keys of all entries, and returns the cursor from which News has whatever it missed.
 	Scan(ctx context.Context, visit func([]prefix.Key) error) (cursor string, err error)
 	// News returns some of the entries announced after a cursor, or ErrGap.
@@ -51,7 +51,7 @@ type Position struct {
 	Generation   uint64 // zero at first
 	Epoch        uint64 // the latest that the node has seen anywhere
 	Marks, Notes uint64 // the epochs up to which it has read the two journals
-	Salt         string // for a store that has none
+	Salt         string // of the feedback. The store keeps that of the first node to give it any.
 }
 
 // Additions are what a node appends to the journals.
@@ -90,6 +90,12 @@ type Entry struct {
 	Generation uint64
 	Data       []byte
 	Expires    time.Time // by this node's clock
+}
+
+// A Lease stands for a call in progress. Its terms tell the other nodes whom its answer will serve.
+type Lease struct {
+	ID    uint64
+	Terms string
 }
 
 // A Change puts an entry, or sets when an entry or a lease expires if its key still has that id.

@@ -72,7 +72,11 @@ func (q *writeQueue) add(c Change) {
 func (q *writeQueue) peek() []Change {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.changes[:min(len(q.changes), batch)]
+	n := 0
+	for bytes := 0; n < min(len(q.changes), batch) && bytes < batchBytes; n++ {
+		bytes += len(q.changes[n].Data)
+	}
+	return q.changes[:n]
 }
 
 func (q *writeQueue) done(changes []Change, refusal error) {

@@ -1,6 +1,7 @@
 package valkey
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/hex"
@@ -14,8 +15,8 @@ import (
 	"github.com/valkey-io/valkey-go"
 )
 
-// An entry's value is its id and generation, 8 bytes each, and then its data. A lease's is an id. The
-// hash tag keeps the two in one slot of a cluster, and spreads the entries over all.
+// An entry's value is its id and generation, 8 bytes each, and then its data. A lease's is its id and
+// terms. The hash tag keeps the two in one slot of a cluster, and spreads the entries over all.
 func (c *conn) entryKey(key prefix.Key) string {
 	return c.prefix + ":entry:{" + hex.EncodeToString(key[:]) + "}"
 }
@@ -112,25 +113,22 @@ if ARGV[2] ~= '' then
 end
 return { redis.call('GET', KEYS[2]) or '', 0 }`)
 
-func (c *conn) Claim(ctx context.Context, known fleet.Ref, claimant uint64, life time.Duration) (*fleet.Entry, uint64, error) {
+func (c *conn) Claim(ctx context.Context, known fleet.Ref, offer fleet.Lease, life time.Duration) (*fleet.Entry, fleet.Lease, error) {
 	args := []string{idText(known.ID), "", strconv.FormatInt(life.Milliseconds(), 10)}
-	if claimant != 0 {
-		args[1] = idText(claimant)
+	if offer.ID != 0 {
+		args[1] = idText(offer.ID) + offer.Terms
 	}
 	asked := time.Now()
 	reply, err := claimScript.Exec(ctx, c.client, []string{c.entryKey(known.Key), c.leaseKey(known.Key)}, args).ToArray()
-	if err != nil {
-		return nil, 0, err
+	if err != nil || len(reply) != 2 {
+		return nil, fleet.Lease{}, cmp.Or(err, errDamaged)
 	}
 	value, _ := reply[0].ToString() // the script returns these types
 	millis, _ := reply[1].AsInt64()
-	if len(value) == 8 {
-		return nil, idOf(value), nil
+	if millis == 0 && len(value) >= 8 {
+		return nil, fleet.Lease{ID: idOf(value), Terms: value[8:]}, nil
 	}
-	if found := readEntry(known.Key, value, asked, millis); found != nil {
-		return found, 0, nil
-	}
-	return nil, claimant, nil
+	return readEntry(known.Key, value, asked, millis), offer, nil
 }
 
 func (c *conn) Scan(ctx context.Context, visit func([]prefix.Key) error) (string, error) {

@@ -54,6 +54,9 @@ func (c *conn) Sync(ctx context.Context, from fleet.Position, add fleet.Addition
 
 func readUpdate(from fleet.Position, reply []valkey.ValkeyMessage) (u fleet.Update, err error) {
 	var errs [6]error
+	if len(reply) != len(errs) {
+		return u, errDamaged
+	}
 	var marks, notes []valkey.ZScore
 	u.Generation, errs[0] = reply[0].AsUint64()
 	u.Epoch, errs[1] = reply[1].AsUint64()

@@ -42,6 +42,10 @@ if lost then
   floor = born
 end
 
+-- A node with no feedback may be the first to reach an empty store. Its salt must not void the others'.
+if #ARGV >= additions_at + new_marks and redis.call('ZCARD', notes) == 1 then
+  salt = fresh_salt
+end
 for i = additions_at, #ARGV do
   local journal = i < additions_at + new_marks and marks or notes
   redis.call('ZADD', journal, tick(), ARGV[i])
