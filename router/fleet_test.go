@@ -496,6 +496,14 @@ func TestAFullStoreStillTakesInvalidations(t *testing.T) {
 	b.awaitEntries(0)
 }
 
+func TestAStoreThatKeepsEvictingItsJournalsIsReported(t *testing.T) {
+	f := newFleet(t, "--maxmemory-policy", "allkeys-lru")
+	g := f.join(router.Config{})
+	f.store.Do("CONFIG", "SET", "maxmemory", "1")
+	g.eventually("a complaint", func() bool { return strings.Contains(fmt.Sprint(g.Health()), "keeps losing its journals") })
+	g.want("direct", chat("Hello"))
+}
+
 func TestTheStoreHoldsNoMoreThanTheNodesDo(t *testing.T) {
 	f := newFleet(t)
 	g := f.join(router.Config{MaxMemory: 20 << 10})

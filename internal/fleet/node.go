@@ -35,11 +35,13 @@ type Node struct {
 	conn       atomic.Pointer[Conn] // nil while there is none that works
 	confirmed  atomic.Pointer[time.Time]
 	trouble    atomic.Pointer[error] // why the journals could not be read
+	complaint  atomic.Pointer[complaint]
 	generation atomic.Uint64
 	adopted    atomic.Uint64 // the latest epoch of any entry taken in
 
 	syncing  sync.Mutex
 	position Position
+	emptied  time.Time // when a new generation last voided the cache
 
 	notes  noteQueue
 	writes writeQueue
@@ -102,8 +104,21 @@ func (n *Node) Health() error {
 	if !n.Current() {
 		return fmt.Errorf("serving no hits, since the shared store cannot confirm that they are current: %w", n.cause())
 	}
-	return n.writes.health()
+	if c := n.complaint.Load(); c != nil && time.Since(c.made) < complaintLife {
+		return c.err
+	}
+	return nil
 }
+
+// A complaint is of trouble that leaves the node current. It stands for a time, since the next may be far off.
+type complaint struct {
+	err  error
+	made time.Time
+}
+
+const complaintLife = 10 * time.Second
+
+func (n *Node) complain(err error) { n.complaint.Store(&complaint{err, time.Now()}) }
 
 func (n *Node) cause() error {
 	if err := n.trouble.Load(); err != nil {
@@ -194,7 +209,7 @@ func (n *Node) step(ctx context.Context, conn Conn, add Additions) (more bool, e
 	}
 	if update.Generation != n.position.Generation {
 		if n.position.Generation != 0 {
-			n.log.Warn("sooner: the shared store may have lost invalidations, in a restart, failover or eviction, so the cache starts afresh")
+			n.reportLoss()
 		}
 		n.notes.add(n.cache.Begin()...)
 	}
@@ -206,4 +221,14 @@ func (n *Node) step(ctx context.Context, conn Conn, add Additions) (more bool, e
 	n.position = update.Position
 	n.generation.Store(update.Generation)
 	return update.More, nil
+}
+
+// reportLoss logs a new generation. A run of them is a lasting fault, and would flood the log.
+func (n *Node) reportLoss() {
+	if time.Since(n.emptied) < complaintLife {
+		n.complain(errors.New("the shared store keeps losing its journals, which empties the cache: give it more memory, or a volatile- eviction policy"))
+	} else {
+		n.log.Warn("sooner: the shared store may have lost invalidations, in a restart, failover or eviction, so the cache starts afresh")
+	}
+	n.emptied = time.Now()
 }

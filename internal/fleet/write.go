@@ -12,11 +12,17 @@ import (
 
 // Put shares an entry in the background, for the store to keep until it expires.
 func (n *Node) Put(ref Ref, data []byte, expires time.Time) {
-	n.writes.add(Change{Entry{ref, n.generation.Load(), data, expires}, PutEntry})
+	n.enqueue(Change{Entry{ref, n.generation.Load(), data, expires}, PutEntry})
 }
 
 // Delete removes an entry in the background, unless another has replaced it.
-func (n *Node) Delete(ref Ref) { n.writes.add(Change{Entry{Ref: ref}, ExpireEntry}) }
+func (n *Node) Delete(ref Ref) { n.enqueue(Change{Entry{Ref: ref}, ExpireEntry}) }
+
+func (n *Node) enqueue(c Change) {
+	if !n.writes.add(c) {
+		n.complain(errors.New("some entries are not in the shared store: it does not keep up"))
+	}
+}
 
 func (n *Node) write(ctx context.Context) {
 	for wait.Sleep(ctx, n.pace(), n.writes.wake) {
@@ -31,20 +37,18 @@ func (n *Node) flush(ctx context.Context) {
 		if conn == nil || len(changes) == 0 {
 			return
 		}
-		err := (*conn).Write(ctx, changes)
-		if err != nil && !errors.Is(err, ErrRefused) {
+		if err := (*conn).Write(ctx, changes); errors.Is(err, ErrRefused) {
+			n.complain(fmt.Errorf("some entries are not in the shared store: %w", err))
+		} else if err != nil {
 			return
 		}
-		n.writes.done(changes, err)
+		n.writes.done(changes)
 	}
 }
 
 const (
 	maxQueueBytes = 64 << 20
 	changeBytes   = 112 // beyond its data
-
-	// complaintLife is how long a lost write is reported for, since the next may be far off.
-	complaintLife = 10 * time.Second
 )
 
 // writeQueue keeps requests from waiting for the store. It has one reader.
@@ -54,19 +58,18 @@ type writeQueue struct {
 	mu      sync.Mutex
 	changes []Change
 	bytes   int
-	lost    error
-	lostAt  time.Time
 }
 
-func (q *writeQueue) add(c Change) {
+func (q *writeQueue) add(c Change) (added bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if size := changeBytes + len(c.Data); q.bytes+size <= maxQueueBytes {
-		q.changes, q.bytes = append(q.changes, c), q.bytes+size
-		wait.Nudge(q.wake)
-	} else {
-		q.lost, q.lostAt = errors.New("it does not keep up"), time.Now()
+	size := changeBytes + len(c.Data)
+	if q.bytes+size > maxQueueBytes {
+		return false
 	}
+	q.changes, q.bytes = append(q.changes, c), q.bytes+size
+	wait.Nudge(q.wake)
+	return true
 }
 
 func (q *writeQueue) peek() []Change {
@@ -79,7 +82,7 @@ func (q *writeQueue) peek() []Change {
 	return q.changes[:n]
 }
 
-func (q *writeQueue) done(changes []Change, refusal error) {
+func (q *writeQueue) done(changes []Change) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, c := range changes {
@@ -89,16 +92,4 @@ func (q *writeQueue) done(changes []Change, refusal error) {
 	if q.changes = q.changes[len(changes):]; len(q.changes) == 0 {
 		q.changes = nil
 	}
-	if refusal != nil {
-		q.lost, q.lostAt = refusal, time.Now()
-	}
-}
-
-func (q *writeQueue) health() error {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.lost == nil || time.Since(q.lostAt) > complaintLife {
-		return nil
-	}
-	return fmt.Errorf("some entries are not in the shared store: %w", q.lost)
 }
