@@ -1,9 +1,7 @@
 package wire
 
-var requestFields = fields{
-	"model":    {treatment: unkeyed, kinds: aString},
-	"messages": {treatment: unkeyed, kinds: anArray},
-
+// openAIFields are the bookkeeping that Chat Completions and Responses have in common.
+var openAIFields = fields{
 	"stream":                 {treatment: unkeyed, kinds: aBoolean},
 	"stream_options":         {treatment: unkeyed, kinds: anObject},
 	"service_tier":           {treatment: unkeyed, kinds: aString},
@@ -12,9 +10,15 @@ var requestFields = fields{
 	"prompt_cache_retention": {treatment: unkeyed},
 
 	"user":              {treatment: endUser},
-	"user_id":           {treatment: endUser},
 	"safety_identifier": {treatment: endUser},
 	"prompt_cache_key":  {treatment: endUser},
+}
+
+var requestFields = openAIFields.with(fields{
+	"model":    {treatment: unkeyed, kinds: aString},
+	"messages": {treatment: unkeyed, kinds: anArray},
+
+	"user_id": {treatment: endUser},
 
 	"tools":     {treatment: toolDefinition, kinds: anArray},
 	"functions": {treatment: toolDefinition, kinds: anArray},
@@ -38,7 +42,7 @@ var requestFields = fields{
 	"tool_choice": {}, "parallel_tool_calls": {}, "function_call": {}, "top_p": {}, "n": {}, "stop": {},
 	"frequency_penalty": {}, "presence_penalty": {}, "logit_bias": {}, "logprobs": {}, "top_logprobs": {},
 	"reasoning_effort": {}, "verbosity": {}, "moderation": {}, "prediction": {}, "cache_salt": {},
-}
+})
 
 var (
 	messageFields = fields{

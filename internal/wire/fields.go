@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -39,6 +40,11 @@ const (
 
 // fields holds the known keys of one kind of object. Others are keyed.
 type fields map[string]field
+
+func (known fields) with(more fields) fields {
+	maps.Copy(more, known)
+	return more
+}
 
 // check returns what is known of a member, once its spelling and type are right.
 func (known fields) check(key, v value) (field, error) {

@@ -171,7 +171,9 @@ func (messages) AppendStream(dst []byte, a *Answer, id string, _ bool) []byte {
 	}
 	w.write("}")
 	w.member("context_management", message.get("context_management"))
-	if w.member("usage", message.get("usage")); !message.get("usage").exists() {
+	if usage := message.get("usage"); usage.kind() == '{' {
+		w.member("usage", usage)
+	} else {
 		w.write(`,"usage":{"output_tokens":0}`) // the SDKs read it without looking
 	}
 	w.end()

@@ -32,21 +32,10 @@ var (
 	}
 )
 
-var responsesFields = fields{
+var responsesFields = openAIFields.with(fields{
 	"model":        {treatment: unkeyed, kinds: aString},
 	"instructions": {treatment: unkeyed, kinds: aString},
 	"input":        {treatment: unkeyed, kinds: aString + anArray},
-
-	"stream":                 {treatment: unkeyed, kinds: aBoolean},
-	"stream_options":         {treatment: unkeyed, kinds: anObject},
-	"service_tier":           {treatment: unkeyed, kinds: aString},
-	"metadata":               {treatment: unkeyed},
-	"prompt_cache_options":   {treatment: unkeyed},
-	"prompt_cache_retention": {treatment: unkeyed},
-
-	"user":              {treatment: endUser},
-	"safety_identifier": {treatment: endUser},
-	"prompt_cache_key":  {treatment: endUser},
 
 	"tools": {treatment: toolDefinition, kinds: anArray},
 
@@ -63,7 +52,7 @@ var responsesFields = fields{
 	// Known only so that they are not accepted in two spellings at once.
 	"tool_choice": {}, "parallel_tool_calls": {}, "max_tool_calls": {}, "top_p": {}, "top_logprobs": {}, "reasoning": {},
 	"include": {}, "truncation": {}, "context_management": {}, "moderation": {}, "cache_salt": {},
-}
+})
 
 const sendItAll = "; send the whole conversation in input, and set store to false, to cache it"
 
