@@ -50,7 +50,7 @@ func TestSDKs(t *testing.T) {
 	t.Run("anthropic-go", func(t *testing.T) {
 		u := newUser(t)
 		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", u.path("client"))
-		build.Dir, build.Env = testdata("anthropic"), append(os.Environ(), "CGO_ENABLED=0")
+		build.Dir, build.Env = testdata("anthropic-go"), append(os.Environ(), "CGO_ENABLED=0")
 		succeed(t, build)
 		tourAPIs(t, through[errand](u.script(u.path("client"))), u.provider, errand{URL: u.serve(onTCP).tcp.url}, "messages")
 	})

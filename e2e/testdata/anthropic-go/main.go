@@ -1,4 +1,4 @@
-// Command anthropic holds conversations through Anthropic's Go SDK: a JSON call a line in, a JSON result
+// Command anthropic-go holds conversations through Anthropic's Go SDK: a JSON call a line in, a JSON result
 // a line out. It is a module of its own because that SDK is slow to compile.
 package main
 

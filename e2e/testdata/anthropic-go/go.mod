@@ -1,4 +1,4 @@
-module github.com/sooner-llm/sooner/e2e/testdata/anthropic
+module github.com/sooner-llm/sooner/e2e/testdata/anthropic-go
 
 go 1.26.0
 
