@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -130,11 +131,15 @@ func TestMixedTrafficLeavesNothingBehind(t *testing.T) {
 			return runtime.NumGoroutine() <= goroutines+4 && descriptors() <= files+4+tables()
 		})
 		heap, stats := testenv.HeapBytes(), r.Stats()
+		// Once it has written a table Badger keeps buffers of 16 MiB, and frees one every two idle seconds.
+		for before := math.MaxInt; stats.DiskBytes > 8<<20 && heap < before-1<<20; before, heap = heap, testenv.HeapBytes() {
+			time.Sleep(5 * time.Second)
+		}
 		t.Logf("%d requests: heap %.1f MiB, %d goroutines, %d descriptors, disk %.1f MiB, %d entries",
 			(stretch+1)**soakRequests/stretches, float64(heap)/(1<<20), runtime.NumGoroutine(), descriptors(), float64(stats.DiskBytes)/(1<<20), stats.Entries)
 		if stretch < stretches/2 {
 			settled = max(settled, heap)
-		} else if slack := 2<<20 + int(limit); heap > settled+slack { // Badger's buffers come and go
+		} else if slack := 2<<20 + int(limit)/2; heap > settled+slack {
 			t.Errorf("the heap grew from %d to %d bytes", settled, heap)
 		}
 		if stats.DiskBytes > 3*limit+96<<20 {
