@@ -99,10 +99,10 @@ func TestChurnAndExpiryGiveTheHeapBack(t *testing.T) {
 	}
 }
 
-// reopenedSmaller returns a rig that held a hundred entries, and has restarted with room for half.
+// reopenedSmaller returns a rig that held forty entries, and has restarted with room for half.
 func reopenedSmaller(t trial) *rig {
 	g := t.rig(router.Config{})
-	for i := range 100 {
+	for i := range 40 {
 		g.want("direct", chat(fmt.Sprint(i)))
 	}
 	g.config.MaxMemory = g.Stats().MemoryBytes / 2
@@ -114,7 +114,7 @@ func (g *rig) wantHalfAfterARestart() {
 	g.config.Semantic = router.Semantic{Embedder: &hashed{name: "a"}}
 	g.restart()
 	g.ok(g.Ready(g.t.Context()))
-	if n := g.Stats().Entries; n < 45 || n > 51 {
+	if n := g.Stats().Entries; n < 18 || n > 20 {
 		g.t.Errorf("%d entries", n)
 	}
 }

@@ -76,31 +76,39 @@ func aTaggedRequestNeedsATaggedEntry(t trial) {
 
 func eachInvalidationDropsBothLayers(between func(*rig)) func(trial) {
 	return func(t trial) {
-		labels := header{"Sooner-Tags": "x,docs", "Sooner-Version": "v1"}
-		for name, drop := range map[string]func(g *rig, miss, hit result) error{
-			"tag":       func(g *rig, _, _ result) error { return g.InvalidateTag("docs") },
-			"version":   func(g *rig, _, _ result) error { return g.InvalidateVersion("v1") },
-			"miss's id": func(g *rig, miss, _ result) error { return g.InvalidateID(miss.id) },
-			"hit's id":  func(g *rig, _, hit result) error { return g.InvalidateID(hit.id) },
-			"all":       func(g *rig, _, _ result) error { return g.InvalidateAll() },
-		} {
-			t.Log("by", name)
-			g := t.rig(router.Config{Semantic: remembering(t, easy)})
-			miss := g.want("direct", chat(question), labels)
-			hit := g.want("semantic", chat(reworded), labels)
-			g.want("direct", chat(easy))
-			g.ok(drop(g, miss, hit))
+		g := t.rig(router.Config{Semantic: remembering(t, easy)})
+		noStore := header{"Cache-Control": "no-store"}
+		labels := func(by string) header {
+			return header{"Sooner-Tenant": by, "Sooner-Tags": "x," + by, "Sooner-Version": by}
+		}
+		check := func(bystander string, drops map[string]func(miss, hit result) error) {
+			g.want("direct", chat(easy), header{"Cache-Control": "no-cache"})
+			for by, drop := range drops {
+				g.ok(drop(g.want("direct", chat(question), labels(by)), g.want("semantic", chat(reworded), labels(by))))
+			}
 			for range 2 {
-				noStore := header{"Cache-Control": "no-store"}
-				g.want("direct", chat(question), labels, noStore)
-				g.want("direct", chat(reworded), labels, noStore)
-				g.want(map[bool]string{true: "direct", false: "exact"}[name == "all"], chat(easy), noStore)
+				for by := range drops {
+					g.want("direct", chat(question), labels(by), noStore)
+					g.want("direct", chat(reworded), labels(by), noStore)
+				}
+				g.want(bystander, chat(easy), noStore)
 				between(g)
 			}
-			g.want("direct", chat(question), labels)
+			for by := range drops {
+				g.want("direct", chat(question), labels(by))
+			}
 			between(g)
-			g.want("semantic", chat(reworded), labels)
+			for by := range drops {
+				g.want("semantic", chat(reworded), labels(by))
+			}
 		}
+		check("exact", map[string]func(miss, hit result) error{
+			"tag":     func(_, _ result) error { return g.InvalidateTag("tag") },
+			"version": func(_, _ result) error { return g.InvalidateVersion("version") },
+			"miss":    func(miss, _ result) error { return g.InvalidateID(miss.id) },
+			"hit":     func(_, hit result) error { return g.InvalidateID(hit.id) },
+		})
+		check("direct", map[string]func(miss, hit result) error{"all": func(_, _ result) error { return g.InvalidateAll() }})
 	}
 }
 
@@ -130,6 +138,7 @@ func TestAMistypedInvalidationIsAnError(t *testing.T) {
 }
 
 func anAnswerInFlightIsCovered(t trial) {
+	g := t.rig(router.Config{})
 	for name, change := range map[string]func(*rig) (header, error){
 		"new version": func(*rig) (header, error) { return header{"Sooner-Version": "v2"}, nil },
 		"old version": func(g *rig) (header, error) { return nil, g.InvalidateVersion("v1") },
@@ -137,8 +146,7 @@ func anAnswerInFlightIsCovered(t trial) {
 		"regenerate":  func(*rig) (header, error) { return header{"Cache-Control": "no-cache"}, nil },
 	} {
 		t.Log(name)
-		g := t.rig(router.Config{})
-		labels := header{"Sooner-Tags": "docs", "Sooner-Version": "v1"}
+		labels := header{"Sooner-Tenant": name, "Sooner-Tags": "docs", "Sooner-Version": "v1"}
 		held, release := gate(t)
 		g.up.always(sim.Reply{Text: "old answer", Gate: held})
 		slow, err := g.post(t.Context(), chat("hi", streamed), labels)

@@ -22,9 +22,10 @@ type row struct {
 type except map[string]string
 
 var (
-	needsRestart  = except{"memory": "nothing outlives the process"}
-	needsOwnStore = except{"memory": needsRestart["memory"], "valkey": "a node leaves the entries that it has not written to the other nodes"}
-	noRequest     = except{"responses": "no request is made", "messages": "no request is made", "badger": "no store is opened", "valkey": "no store is opened"}
+	needsRestart     = except{"memory": "nothing outlives the process"}
+	needsOwnStore    = except{"memory": needsRestart["memory"], "valkey": "a node leaves the entries that it has not written to the other nodes"}
+	coveredByTheNext = except{"badger": "the next row does the same, with restarts", "valkey": "the next row does the same, with restarts"}
+	noRequest        = except{"responses": "no request is made", "messages": "no request is made", "badger": "no store is opened", "valkey": "no store is opened"}
 )
 
 // knownFault holds a row out where it fails, until that is mended.
@@ -36,7 +37,7 @@ var rows = []row{
 	{"another seed misses", anotherSeedMisses, except{"responses": "it has no seed", "messages": "it has no seed"}},
 	{"a developer is not the system", aDeveloperIsNotTheSystem, except{"messages": "it has no developer role"}},
 	{"the caller's bytes are forwarded", theCallersBytesAreForwarded, nil},
-	{"the spelling of JSON does not matter", spellingDoesNotMatter(carryOn), nil},
+	{"the spelling of JSON does not matter", spellingDoesNotMatter(carryOn), coveredByTheNext},
 	{"the spelling of JSON across a restart", spellingDoesNotMatter((*rig).restart), needsRestart},
 	{"nothing crosses a tenant", nothingCrossesATenant, nil},
 	{"settings can share", settingsCanShare, nil},
@@ -66,7 +67,7 @@ var rows = []row{
 	{"a cut stream is an error", aCutStreamIsAnError, knownFault("responses", "a [DONE] ahead of the final event is relayed")},
 	{"flawed answers are passed on and not stored", flawedAnswersAreNotStored, nil},
 	{"one entry serves both forms", oneEntryServesBothForms, nil},
-	{"interleaved calls and unknown fields are intact", answersStayIntact(carryOn), nil},
+	{"interleaved calls and unknown fields are intact", answersStayIntact(carryOn), coveredByTheNext},
 	{"answers are intact after a restart", answersStayIntact((*rig).restart), needsRestart},
 	{"one miss and four hits", oneMissAndFourHits, nil},
 	{"cache reads and writes have their own prices", cacheReadsAndWritesHaveTheirOwnPrices, nil},
@@ -81,11 +82,11 @@ var rows = []row{
 	{"requests can ask for freshness", requestsCanAskForFreshness, nil},
 	{"the present gets a short life", thePresentGetsAShortLife, nil},
 	{"a tagged request needs a tagged entry", aTaggedRequestNeedsATaggedEntry, nil},
-	{"each invalidation drops both layers", eachInvalidationDropsBothLayers(carryOn), nil},
+	{"each invalidation drops both layers", eachInvalidationDropsBothLayers(carryOn), coveredByTheNext},
 	{"each invalidation holds across restarts", eachInvalidationDropsBothLayers((*rig).restart), needsRestart},
 	{"a purge outlives a crash", aPurgeOutlivesACrash, needsRestart},
 	{"an answer in flight is covered", anAnswerInFlightIsCovered, knownFault("valkey", "a request waits for the lease of an invalidated call")},
-	{"a wrong hit never recurs", aWrongHitNeverRecurs(carryOn), nil},
+	{"a wrong hit never recurs", aWrongHitNeverRecurs(carryOn), coveredByTheNext},
 	{"a wrong hit never recurs after a restart", aWrongHitNeverRecurs((*rig).restart), needsRestart},
 	{"churn and expiry give memory back", churnAndExpiryGiveMemoryBack, nil},
 	{"reopening smaller trims", reopeningSmallerTrims, needsRestart},
@@ -162,11 +163,14 @@ func (t trial) rig(c router.Config) *rig {
 
 func (t trial) routed(c router.Config) *rig { return t.rig(withRoute(c)) }
 
-// bothWays runs a test through the handler and through the transport.
+// bothWays runs a test through the handler and, in memory, through the transport too: the store does
+// not know the way in.
 func (t trial) bothWays(c router.Config, test func(*rig)) {
-	test(t.rig(c))
-	t.Log("through the transport")
-	test(t.rig(c).asTransport())
+	g := t.rig(c)
+	if test(g); g.config.DataDir == "" && g.config.Store == nil {
+		t.Log("through the transport")
+		test(t.rig(c).asTransport())
+	}
 }
 
 // carryOn stands where other rows restart.
