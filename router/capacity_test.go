@@ -89,6 +89,7 @@ func churnAndExpiryGiveMemoryBack(t trial) { churn(t, 64<<10, 5, func(*rig) {}) 
 // The suite goes by the books, and this shows that the heap agrees with them.
 func TestChurnAndExpiryGiveTheHeapBack(t *testing.T) {
 	const limit = 4 << 20
+	churnAndExpiryGiveMemoryBack(chatInMemory(t)) // loads what the process loads only once
 	var heap []int
 	churn(chatInMemory(t), limit, 50, func(g *rig) {
 		g.decisions = map[string]router.Decision{}

@@ -28,9 +28,6 @@ var (
 	noRequest        = except{"responses": "no request is made", "messages": "no request is made", "badger": "no store is opened", "valkey": "no store is opened"}
 )
 
-// knownFault holds a row out where it fails, until that is mended.
-func knownFault(where, what string) except { return except{where: "known fault: " + what} }
-
 var rows = []row{
 	// Keys and tenants
 	{"whatever can change the answer misses", whateverCanChangeTheAnswerMisses, nil},
@@ -64,7 +61,7 @@ var rows = []row{
 
 	// What is stored and replayed
 	{"errors are not stored", errorsAreNotStored, nil},
-	{"a cut stream is an error", aCutStreamIsAnError, knownFault("responses", "a [DONE] ahead of the final event is relayed")},
+	{"a cut stream is an error", aCutStreamIsAnError, nil},
 	{"flawed answers are passed on and not stored", flawedAnswersAreNotStored, nil},
 	{"one entry serves both forms", oneEntryServesBothForms, nil},
 	{"interleaved calls and unknown fields are intact", answersStayIntact(carryOn), coveredByTheNext},
@@ -85,7 +82,7 @@ var rows = []row{
 	{"each invalidation drops both layers", eachInvalidationDropsBothLayers(carryOn), coveredByTheNext},
 	{"each invalidation holds across restarts", eachInvalidationDropsBothLayers((*rig).restart), needsRestart},
 	{"a purge outlives a crash", aPurgeOutlivesACrash, needsRestart},
-	{"an answer in flight is covered", anAnswerInFlightIsCovered, knownFault("valkey", "a request waits for the lease of an invalidated call")},
+	{"an answer in flight is covered", anAnswerInFlightIsCovered, nil},
 	{"a wrong hit never recurs", aWrongHitNeverRecurs(carryOn), coveredByTheNext},
 	{"a wrong hit never recurs after a restart", aWrongHitNeverRecurs((*rig).restart), needsRestart},
 	{"churn and expiry give memory back", churnAndExpiryGiveMemoryBack, nil},
