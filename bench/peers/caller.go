@@ -23,6 +23,7 @@ type endpoint struct {
 	host             string
 	header           http.Header
 	expect           map[string]string // of the answer's header
+	peer             bool              // its failure is a finding, and not the end of the run
 	canned           bool              // it has one answer, and stores nothing
 
 	transport http.RoundTripper
@@ -132,7 +133,7 @@ func (c *checker) check(res *http.Response, stream bool, want []byte) (firstToke
 	}
 	got := c.got.Bytes()
 	if err == nil && (res.StatusCode != http.StatusOK || !bytes.Contains(got, want) || stream && len(got) != len(want)) {
-		err = fmt.Errorf("a wrong answer: got %s, %.600q, want %.40q…", res.Status, got, want)
+		err = fmt.Errorf("%w: got %s, %.600q, want %.40q…", errWrong, res.Status, got, want)
 	}
 	return firstToken, err
 }

@@ -41,6 +41,7 @@ func (b *benchmark) liteLLM(ctx context.Context) contender {
 				}, os.WriteFile(filepath.Join(p.dir, "config.yaml"), config, 0o600)
 		})
 		e := p.on("tcp")
+		e.peer = true
 		if rust {
 			e.expect = map[string]string{"X-Litellm-Gateway": "rust"}
 		}
@@ -60,6 +61,7 @@ func (b *benchmark) portkey(ctx context.Context) contender {
 				[]string{"NODE_ENV=production", "PATH=" + os.Getenv("PATH")}, err
 		})
 		e := p.on("tcp")
+		e.peer = true
 		e.header = http.Header{"X-Portkey-Provider": {"openai"}, "X-Portkey-Custom-Host": {b.provider + "/v1"}}
 		if l.api == messages {
 			e.header.Set("X-Portkey-Provider", "anthropic")

@@ -15,7 +15,7 @@ import (
 const (
 	uvVersion      = "0.14.0"
 	portkeyVersion = "1.15.2"
-	honoVersion    = "1.14.2" // with any later one, Portkey fails every stream
+	honoVersion    = "1.13.8" // from 1.14.2 on, Portkey fails every stream
 )
 
 // command runs in bench/peers, with the user's variables, which may name a mirror of a registry.

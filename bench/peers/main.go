@@ -102,8 +102,6 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 		b.stopFrom(started)
 		if why, ok := errors.AsType[skipped](err); ok {
 			b.report.Tables = append(b.report.Tables, &table{Title: name, Text: fmt.Sprintf("Skipped: %s.", why)})
-		} else if ctx.Err() != nil {
-			return context.Cause(ctx)
 		} else if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", name, err))
 		}
@@ -111,6 +109,9 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 			if !b.JSON {
 				t.print(os.Stdout)
 			}
+		}
+		if ctx.Err() != nil {
+			break
 		}
 	}
 	if b.JSON {

@@ -64,6 +64,9 @@ func (b *benchmark) gateways(ctx context.Context) error {
 	// A hit is set against a gateway's call too, where that is cheaper than any gateway's hit.
 	versus := func(l load, theirs ...load) {
 		best := t.cheapest(append(theirs, l), "LiteLLM", "Portkey")
+		if best.CPU == 0 {
+			return // both failed, as the table says
+		}
 		t.aim(fmt.Sprintf("%s ÷ the best gateway (%s: %s)", l, best.Contender, best.Load), 0.1, t.cpu(l, tcp), best.Rounds)
 	}
 	for _, a := range dialects {

@@ -54,8 +54,8 @@ func TestCheatsAreCaught(t *testing.T) {
 	}{
 		{"a hit that calls", "called 8 times, want 0", usual(exactHit), func(f http.Handler) http.HandlerFunc { return f.ServeHTTP }},
 		{"a miss that is not stored", "called 1 times, want 0", usual(storedMiss), func(f http.Handler) http.HandlerFunc { return f.ServeHTTP }},
-		{"another's answer", "a wrong answer", usual(exactHit), func(http.Handler) http.HandlerFunc { return bare }},
-		{"half a stream", "a wrong answer", usual(uncached).streamed(), func(f http.Handler) http.HandlerFunc {
+		{"another's answer", "ticket 000000000", usual(exactHit), func(http.Handler) http.HandlerFunc { return bare }},
+		{"half a stream", `got 200 OK, "The parcel`, usual(uncached).streamed(), func(f http.Handler) http.HandlerFunc {
 			return func(w http.ResponseWriter, r *http.Request) {
 				whole := httptest.NewRecorder()
 				f.ServeHTTP(whole, r)

@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"slices"
@@ -13,6 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 )
+
+var errWrong = errors.New("a wrong answer")
 
 // A contender is one column of a table.
 type contender struct {
@@ -45,14 +48,20 @@ func (b *benchmark) race(ctx context.Context, title string, loads []load, conten
 			all = append(all, &entrant{endpoint: at, load: l, contender: c.name})
 		}
 	}
-	order := slices.DeleteFunc(slices.Clone(all), func(e *entrant) bool { return e.cannot != "" })
+	order := slices.Clone(all)
 	for round := range 1 + b.Rounds {
 		for _, e := range order {
+			if e.cannot != "" {
+				continue
+			}
 			step := b.turn
 			if round == 0 {
 				step = b.warm
 			}
-			if err := step(ctx, e); err != nil {
+			if err := step(ctx, e); e.peer && errors.Is(err, errWrong) {
+				log.Printf("%s: %s: %v", e.contender, e.load, err)
+				e.cannot = "fails"
+			} else if err != nil {
 				return nil, fmt.Errorf("%s: %s: %w", e.contender, e.load, err)
 			}
 		}
@@ -162,7 +171,7 @@ func (b *benchmark) expectCalls(want int, during func() error) error {
 	case strays > 0:
 		return fmt.Errorf("%d calls were meant for the outside world", strays)
 	case after-before != want:
-		return fmt.Errorf("the provider was called %d times, want %d", after-before, want)
+		return fmt.Errorf("%w: the provider was called %d times, want %d", errWrong, after-before, want)
 	}
 	return nil
 }
