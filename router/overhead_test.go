@@ -18,11 +18,11 @@ import (
 	"github.com/sooner-llm/sooner/semcache"
 )
 
-// The default model reads 32 tokens in each. No firm rule tells them apart, so refusing one as an
-// answer to the other takes the token vectors of both.
+// The default model reads 32 tokens in the first. No firm rule tells them apart, so refusing one
+// as an answer to the other takes the token vectors of both.
 const (
 	missQuestion = "What is the daily limit for cash withdrawals from a machine abroad with my debit card, and how can I raise it in the app?"
-	nearQuestion = "What is the usual charge for cash withdrawals from a machine abroad with my debit card, and who would have to pay it in all?"
+	nearQuestion = "What is the usual charge for cash withdrawals from a machine abroad with my debit card, and who would pay it in the end?"
 )
 
 func defaultModel(b *testing.B) *semcache.Model {
@@ -97,7 +97,7 @@ func BenchmarkMissOverhead(b *testing.B) {
 			b.ReportMetric(added, "added-µs")
 			b.ReportMetric(embedding, "embedding-µs")
 			b.ReportMetric(added/embedding, "ratio")
-			b.ReportMetric((percentile(with, 10)-percentile(without, 10))/percentile(bare, 10), "p10-ratio") // for a busy machine
+			b.ReportMetric((percentile(with, 0)-percentile(without, 0))/percentile(bare, 0), "ratio-of-least") // for a busy machine
 		})
 	}
 }

@@ -33,10 +33,10 @@ const (
 	rounds  = 3    // of each search, interleaved; the fastest counts
 	batch   = 1000 // entries removed, then added, at a time
 
-	maxCoderEntries = 100_000 // enough to show its recall, and it takes gigabytes beyond
+	maxCoderEntries = 10_000 // enough to show its recall
 )
 
-var beams = []int{8, 16, 24, 32, 48, 64, 96, 128, 192, 256}
+var beams = []int{16, 24, 32, 48, 64, 96, 128, 192}
 
 // subject is an index under test. It holds a window that moves round a ring of
 // vectors: the oldest entries leave, as under a TTL, and come back a lap later.
