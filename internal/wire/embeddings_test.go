@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -151,7 +152,7 @@ func FuzzEmbeddings(f *testing.F) {
 		for i, result := range want["data"].([]any) {
 			result := result.(map[string]any)
 			if index := result["index"]; index != nil {
-				fmt.Sscan(fmt.Sprint(index), &i)
+				i, _ = strconv.Atoi(fmt.Sprint(index)) // any other would not have been read
 			}
 			result["object"], result["index"], ordered[i] = "embedding", json.Number(fmt.Sprint(i)), result
 		}
