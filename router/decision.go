@@ -15,7 +15,7 @@ func (x *exchange) record() {
 		return
 	}
 	d, r := &x.d, x.router
-	if w := waterfallOf(x.ctx); w != nil && !d.Passed {
+	if w := waterfallOf(x.ctx); w != nil && !d.Passed && d.Inputs == 0 {
 		w.attach(x)
 	} else {
 		r.books.Record(d)
