@@ -115,7 +115,7 @@ func (t *Tuning) Save(path, from string) error {
 	if from != "" {
 		file, err := table.Open(from, "")
 		if err == nil {
-			before, err = router.LoadConfig(from)
+			before, err = loadConfig(from)
 		}
 		if err != nil {
 			return err
@@ -146,10 +146,20 @@ func (t *Tuning) Save(path, from string) error {
 	if err = errors.Join(err, next.Chmod(mode), next.Sync(), next.Close()); err != nil {
 		return err
 	}
-	if written, err := router.LoadConfig(next.Name()); err != nil || len(changes(written, t.Config)) > 0 {
+	if written, err := loadConfig(next.Name()); err != nil || len(changes(written, t.Config)) > 0 {
 		return errors.Join(fmt.Errorf("could not edit %s as it is laid out: make the changes by hand, from --json", from), err)
 	}
 	return os.Rename(next.Name(), path)
+}
+
+// loadConfig also takes the file of a daemon in a fleet.
+func loadConfig(path string) (router.Config, error) {
+	var file struct {
+		router.Config
+		configfile.Daemon
+	}
+	err := configfile.Load(path, &file)
+	return file.Config, err
 }
 
 // set gives a key a value in a valid TOML document, and leaves every other byte as it is.

@@ -42,7 +42,6 @@ func (nowhere) RoundTrip(*http.Request) (*http.Response, error)  { return nil, e
 type configFile struct {
 	router.Config
 	configfile.Daemon
-	StoreURL string `toml:"store"`
 }
 
 // loadConfig has a router accept a config file, less what would touch the places that it names.

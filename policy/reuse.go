@@ -8,7 +8,7 @@ import (
 )
 
 // Reuse says for how long a question's answer stays true or useful.
-type Reuse int
+type Reuse uint8
 
 // The kinds of question.
 const (

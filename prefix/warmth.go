@@ -70,7 +70,7 @@ type Warmth struct {
 		head, tail uint64
 		changes    int
 	}
-	places [1024]habit // by hash of the place
+	places map[uint64]*habit // by hash of the place
 }
 
 type sighting struct {
@@ -164,9 +164,13 @@ func (w *Warmth) idle(hash uint64, now time.Time) (idle time.Duration, seen bool
 
 func (w *Warmth) habit(place string) *habit {
 	hash := xxhash.Sum64String(place)
-	h := &w.places[hash%uint64(len(w.places))]
-	if h.place != hash {
-		*h = habit{place: hash, kept: 1, lifetime: leastLifetime}
+	h := w.places[hash]
+	if h == nil {
+		if w.places == nil || len(w.places) == 1024 { // callers can name any number of models
+			w.places = map[uint64]*habit{}
+		}
+		h = &habit{place: hash, kept: 1, lifetime: leastLifetime}
+		w.places[hash] = h
 	}
 	return h
 }

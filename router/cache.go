@@ -74,7 +74,7 @@ func (c *cache) put(e *entry, q *semcache.Question) bool {
 		e.question, vector = q.Text(), q.MarshalVector()
 		e.indexed.Store(true)
 	}
-	e.stamp.Stored = c.now()
+	e.answer, e.stamp.Stored = e.answer.Kept(), c.now()
 	old := c.get(e.key)
 	if c.valid(old, invalidate.Need{}, e.stamp.Stored) {
 		// With the old tags too, two callers with different tags stop replacing each other's answer.

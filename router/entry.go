@@ -41,10 +41,11 @@ type call struct {
 	firstToken, total time.Duration
 }
 
-// Memory that an entry takes beyond its text: its structs and map slots, and its place in the index.
+// Memory that an entry takes beyond its text: its structs and table slots, and its place in the index.
+// BenchmarkFootprint measures their sum.
 const (
-	entryOverhead = 640
-	indexOverhead = 800
+	entryOverhead = 560
+	indexOverhead = 640
 )
 
 func (e *entry) size() int64 {
@@ -121,7 +122,7 @@ func unmarshalEntry(key, data []byte) (*entry, error) {
 	e := &entry{
 		key: prefix.Key(key), scope: r.Scope, asked: time.Unix(0, r.Asked), grace: time.Duration(r.Grace),
 		stamp:    invalidate.Stamp{ID: r.ID, Epoch: r.Epoch, Tags: r.Tags, Versions: r.Versions, Stored: time.Unix(0, r.Stored), TTL: time.Duration(r.TTL)},
-		question: r.Question, reuse: r.Reuse, answer: answer,
+		question: r.Question, reuse: r.Reuse, answer: answer.Kept(),
 		call: call{r.Model, r.Tier, r.Tokens, r.Estimated, r.Cost, time.Duration(r.FirstToken), time.Duration(r.Total)},
 	}
 	if r.Vector != nil {

@@ -57,7 +57,7 @@ var rows = []row{
 	{"shadow mode serves nothing", shadowModeServesNothing, nil},
 	{"audits measure and tighten", auditsMeasureAndTighten, nil},
 	{"the judge links questions", theJudgeLinksQuestionsWithOneAnswer(carryOn), nil},
-	{"the judge's links outlive a restart", theJudgeLinksQuestionsWithOneAnswer((*rig).restart), except{"memory": needsRestart["memory"], "valkey": "known fault: Close drops a link that is not yet shared"}},
+	{"the judge's links outlive a restart", theJudgeLinksQuestionsWithOneAnswer((*rig).restart), needsRestart},
 
 	// What is stored and replayed
 	{"errors are not stored", errorsAreNotStored, nil},

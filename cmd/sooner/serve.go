@@ -127,7 +127,7 @@ func (c *serveCmd) reloadOnHangup(ctx context.Context, hangups <-chan os.Signal,
 		case <-hangups:
 		}
 		s, err := c.settings()
-		if err == nil && (s.Daemon != running.Daemon || s.StoreURL != running.StoreURL) {
+		if err == nil && s.Daemon != running.Daemon {
 			err = errors.New("socket, listen, store, log_level and otlp change only at a restart")
 		}
 		if s.OnDecision = running.OnDecision; err == nil {

@@ -18,7 +18,6 @@ import (
 type settings struct {
 	router.Config
 	configfile.Daemon
-	StoreURL string `toml:"store"`
 }
 
 type configFlag struct {

@@ -25,6 +25,8 @@ import (
 type Daemon struct {
 	Socket string `toml:"socket"`
 	Listen string `toml:"listen"`
+	// StoreURL names a fleet's Valkey or Redis.
+	StoreURL string `toml:"store"`
 	// LogLevel is "debug", which logs each decision, "info", "warn" or "error".
 	LogLevel string `toml:"log_level"`
 	// OTLP is a collector's base URL, for traces.

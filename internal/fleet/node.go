@@ -86,7 +86,9 @@ func (n *Node) Close() {
 	n.running.Wait()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	n.flush(ctx)
+	if n.flush(ctx); n.notes.peek() != nil {
+		_ = n.sync(ctx, Additions{}) // the data folder has them too
+	}
 	if conn := n.conn.Swap(nil); conn != nil {
 		(*conn).Close()
 	}

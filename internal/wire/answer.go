@@ -37,7 +37,7 @@ const (
 func newAnswer(api API, model, format string, args ...any) *Answer {
 	const head = `{"id":`
 	body := fmt.Appendf([]byte(head+`"",`), format, args...)
-	return &Answer{API: api, Body: body, Model: model, id: span{uint32(len(head)), uint32(len(head + `""`))}}
+	return &Answer{Receipt: new(Receipt), API: api, Body: body, Model: model, id: span{uint32(len(head)), uint32(len(head + `""`))}}
 }
 
 // readAnswer does what is common to the dialects, and has read do the rest.
@@ -51,7 +51,7 @@ func readAnswer(dialect string, body []byte, read func(a *Answer, root value) er
 	if err := failure(root); err != nil {
 		return nil, err
 	}
-	a := &Answer{Model: string(root.get("model").text())}
+	a := &Answer{Receipt: new(Receipt), Model: string(root.get("model").text())}
 	if d.ambiguity() != nil {
 		a.defect = ambiguous
 	}

@@ -120,7 +120,7 @@ func (e *Embeddings) readResult(result []byte, position int) error {
 	if !ok {
 		return errors.New("a result has no vector")
 	}
-	e.Vectors[int(index)] = &Answer{API: EmbeddingsAPI, Body: body}
+	e.Vectors[int(index)] = &Answer{Receipt: &noReceipt, API: EmbeddingsAPI, Body: body}
 	return nil
 }
 
@@ -158,4 +158,4 @@ var Opaque Dialect = opaque{Chat}
 
 type opaque struct{ Dialect }
 
-func (opaque) ReadAnswer([]byte) (*Answer, error) { return &Answer{}, nil }
+func (opaque) ReadAnswer([]byte) (*Answer, error) { return &Answer{Receipt: &noReceipt}, nil }

@@ -32,7 +32,7 @@ func ReadStored(api API, body []byte) (*Answer, error) {
 		return dialect.ReadAnswer(body)
 	}
 	if api == EmbeddingsAPI {
-		return &Answer{API: api, Body: bytes.Clone(body)}, nil
+		return &Answer{Receipt: &noReceipt, API: api, Body: bytes.Clone(body)}, nil
 	}
 	return nil, fmt.Errorf("an answer is of the unknown API %q", api)
 }

@@ -152,17 +152,12 @@ type Usage struct {
 // Answer is a whole response, which serves plain and streamed callers alike.
 // It is immutable, and only this package can make one.
 type Answer struct {
-	API       API
-	Body      []byte // the plain form, compacted: what is stored
-	Model     string
-	Usage     Usage
-	CallID    string // the id of its first tool call
+	API   API
+	Body  []byte // the plain form, compacted: what is stored
+	Model string
+	*Receipt
 	ToolCalls bool
 	Signed    bool // it holds signed or encrypted reasoning
-	// ID is the provider's id, in the APIs that can continue from one.
-	ID string
-	// ServiceTier is the one that the provider says it used, if it does.
-	ServiceTier string
 
 	defect defect
 	id     span // of the response id in Body
