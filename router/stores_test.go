@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -39,16 +40,22 @@ func onOneValkey(t *testing.T) func(*rig) {
 func (g *rig) crash() {
 	if from := g.config.DataDir; from != "" {
 		g.config.DataDir = g.t.TempDir()
+		var files []string
 		g.ok(filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-			to := g.config.DataDir + path[len(from):]
 			if err != nil || entry.IsDir() {
-				return cmp.Or(err, os.MkdirAll(to, 0o700))
+				return cmp.Or(err, os.MkdirAll(g.config.DataDir+path[len(from):], 0o700))
 			}
+			files = append(files, path)
+			return nil
+		}))
+		// The old router goes on writing, so its count of writes is copied ahead of the log that holds them.
+		for _, path := range slices.Backward(files) {
+			to := g.config.DataDir + path[len(from):]
 			data, err := os.ReadFile(path)
 			g.ok(err)
 			g.ok(os.WriteFile(to, bytes.TrimRight(data, "\x00"), 0o600)) // most of a mapped file is a hole
-			return os.Truncate(to, int64(len(data)))
-		}))
+			g.ok(os.Truncate(to, int64(len(data))))
+		}
 	}
 	g.Router = nil
 	g.restart()
