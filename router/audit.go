@@ -35,10 +35,10 @@ func (r *Router) maybeAudit(x *exchange, h *hit) {
 // compareAnswers puts a fresh answer to use: it audits the hit that shadow mode held back, or links
 // the question to the nearest refused one.
 func (r *Router) compareAnswers(x *exchange, fresh *entry) {
-	asked := string(x.question)
 	switch {
-	case x.d.Outcome == account.Audit || fresh.answer.Flaw(false) != "":
-	case x.held != nil && x.held.outcome == account.Semantic && rand.Float64() < x.set.Audit.Share:
+	case x.d.Outcome == account.Audit:
+	case x.held != nil && x.held.outcome == account.Semantic && rand.Float64() < x.set.Audit.Share && fresh.answer.Flaw(false) == "":
+		asked := string(x.question)
 		r.inspect(x, func(ctx context.Context, from *exchange) { r.audit(ctx, from, x.held, asked, fresh.answer) })
 	case x.set.Audit.Link && x.mayHit && x.d.Stored && x.embedded != nil && fresh.question != "":
 		r.inspect(x, func(ctx context.Context, from *exchange) { r.tryLink(ctx, from, fresh) })

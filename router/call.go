@@ -1,6 +1,7 @@
 package router
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -23,11 +24,8 @@ func (r *Router) call(x *exchange) *reply {
 		return x.refuse(http.StatusGatewayTimeout, "not_cached", errors.New("only-if-cached: no stored answer fits"))
 	}
 	x.announce()
-	x.header, x.launched = x.header.Clone(), true // the call may outlive its caller
-	x.d.ID = decisionID{entry: x.stamp.ID}.issue()
-	leader := *x
-	go r.fly(x)
-
+	x.d.ID, x.launched = decisionID{entry: x.stamp.ID}.issue(), true
+	leader := r.launch(x)
 	if early := leader.startStatusLines(); early != nil {
 		return early
 	}
@@ -38,14 +36,28 @@ func (r *Router) call(x *exchange) *reply {
 		return &reply{status: p.head.status, stream: leader.newRider(f, "", func(*landing) {})}
 	}
 	f.leave()
-	if err != nil {
-		return &reply{err: err}
+	if err != nil || p.head.decision.Abandoned {
+		return &reply{err: context.Cause(leader.ctx)}
 	}
 	if leader.d = p.head.decision; p.end.hit != nil {
 		return leader.render(p.end.hit.answer, p.end.hit.entry)
 	}
 	leader.writeHeader(&leader.d, p.head.header)
 	return &reply{status: p.head.status, body: p.end.body}
+}
+
+// launch starts the call, and returns the exchange that its leader is to be answered through. A call
+// that no one can join, and whose caller has nothing to read until its end, needs no goroutine.
+func (r *Router) launch(x *exchange) (leader *exchange) {
+	if x.alone = x.flight.board == nil && !x.req.Stream; x.alone {
+		defer context.AfterFunc(x.ctx, x.flight.cancel)()
+		r.fly(x)
+		return x
+	}
+	x.header = x.header.Clone() // the call may outlive its caller
+	leader = new(*x)
+	go r.fly(x)
+	return leader
 }
 
 // fly makes the call and feeds the flight. The answer is stored and the decision recorded before any

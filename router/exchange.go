@@ -42,6 +42,7 @@ type exchange struct {
 	// Set on a miss.
 	flight   *flight // the one that it leads
 	launched bool
+	alone    bool // its call ran on the caller's goroutine
 	embedded *semcache.Question
 	trail    *prefix.Trail
 	demand   policy.Demand
@@ -69,14 +70,18 @@ type origin struct {
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
-// recycle saves the next request the allocations of an exact hit that has been sent. Any other
-// exchange may still be in use, by its call or by an audit.
+// recycle saves the next request the allocations of an exchange whose answer has been sent, unless a
+// call or an audit may still be using it.
 func (x *exchange) recycle() {
-	if !x.launched && x.flight == nil && x.d.Outcome == account.Exact {
-		x.req.Release()
-		*x = exchange{body: x.body[:0], rendered: x.rendered[:0]}
-		exchanges.Put(x)
+	switch {
+	case x.alone && x.held == nil && !x.d.Stored:
+		x.body = nil // a transport may read it even after the response
+	case x.launched || x.flight != nil || x.d.Outcome != account.Exact:
+		return
 	}
+	x.req.Release()
+	*x = exchange{body: x.body[:0], rendered: x.rendered[:0]}
+	exchanges.Put(x)
 }
 
 func (r *Router) newExchange(ctx context.Context) *exchange {

@@ -102,11 +102,10 @@ func (x *exchange) forwardHeader(p *provider) http.Header {
 	return out
 }
 
-// relayedHeader returns an upstream's response headers without those of its own connection.
-func relayedHeader(from http.Header) http.Header {
-	out := from.Clone()
+// relayedHeader takes those of its own connection out of an upstream's response headers.
+func relayedHeader(header http.Header) http.Header {
 	for _, name := range []string{"Connection", "Keep-Alive", "Transfer-Encoding", "Trailer", "Content-Length", "Alt-Svc"} {
-		delete(out, name)
+		delete(header, name)
 	}
-	return out
+	return header
 }

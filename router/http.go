@@ -91,7 +91,7 @@ func (r *Router) RoundTrip(req *http.Request) (*http.Response, error) {
 	if rep.stream != nil {
 		res.Body, res.ContentLength = rep.stream, -1
 		context.AfterFunc(rep.stream.ctx, func() { rep.stream.finish(nil) })
-	} else if !x.launched {
+	} else if !x.launched || x.alone {
 		x.rendered = nil // the response keeps it
 		x.recycle()
 	}

@@ -152,6 +152,9 @@ func (x *exchange) serve(h *hit) {
 // store puts a fresh answer in the cache, if it is whole and good.
 func (x *exchange) store(e *entry) {
 	x.answered = e
+	if !x.mayStore && x.ctx.Value(tabKey{}) == nil { // no one asks whether it is good
+		return
+	}
 	wantsJSON := x.req != nil && x.req.WantsJSON
 	if x.unsound = e.answer.Flaw(wantsJSON); x.unsound != "" {
 		x.withhold(x.unsound)

@@ -64,16 +64,13 @@ func (r *Response) ID() string {
 	return ""
 }
 
-// Generated returns the bytes of text received so far, from which to estimate
+// Generated returns the bytes of text streamed so far, from which to estimate
 // the cost of a call that reports no usage.
 func (r *Response) Generated() int {
-	switch {
-	case r.stream != nil:
-		return r.stream.assembler.Generated()
-	case r.answer != nil:
-		return len(r.answer.Text())
+	if r.stream == nil {
+		return 0
 	}
-	return 0
+	return r.stream.assembler.Generated()
 }
 
 // Close frees the endpoint's slot, and cancels a stream that is not over.
