@@ -28,41 +28,33 @@ type input struct {
 	cached bool
 }
 
-// embeddings answers a request for embeddings, or returns it to be passed on.
-func (r *Router) embeddings(x *exchange, req *http.Request) (rep *reply, onward *http.Request) {
+// embeddings answers a request for embeddings, unless it is to be passed on unread.
+func (r *Router) embeddings(x *exchange, body []byte) *reply {
 	if x.forbidden(nil) {
-		return x.refuse(http.StatusUnauthorized, "token_required", errNeedsToken), nil
+		return x.refuse(http.StatusUnauthorized, "token_required", errNeedsToken)
 	}
-	body, err := x.readBody(req)
-	if errors.Is(err, errTooLarge) {
-		return x.refuse(http.StatusRequestEntityTooLarge, "too_large", err), nil
-	} else if err != nil {
-		return x.refuse(http.StatusBadRequest, "unreadable_body", err), nil
-	}
-	x.began = x.began.Add(time.Since(x.began))
 	asked, err := wire.ParseBatch(body)
 	if err == nil && asked.Uncacheable != "" {
 		err = errors.New(asked.Uncacheable)
 	}
 	if err != nil {
-		x.note("not cached: " + err.Error())
-		return nil, withBody(req, body)
+		return &reply{unread: err}
 	}
 
 	b := &batch{exchange: x, asked: asked, masked: asked}
 	b.identify()
 	if err := b.mask(); err != nil {
-		return x.refuse(http.StatusBadRequest, "guardrail", err), nil
+		return x.refuse(http.StatusBadRequest, "guardrail", err)
 	}
 	x.lap(account.Identify)
 	misses := b.lookUp()
 	switch {
 	case x.set.Shadow:
-		return b.fetch(b.holdBack(misses)), nil
+		return b.fetch(b.holdBack(misses))
 	case len(misses) > 0:
-		return b.fetch(misses), nil
+		return b.fetch(misses)
 	}
-	return b.replay(), nil
+	return b.replay()
 }
 
 // identify gives each input a key within the scope of the caller, the model and the parameters.

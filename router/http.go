@@ -122,6 +122,7 @@ func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *ht
 	if req.Method == http.MethodPost {
 		x.dialect = wire.ForPath(x.path)
 	}
+	embeds := req.Method == http.MethodPost && strings.HasSuffix(x.path, "/embeddings")
 	x.d.Passed = x.dialect == nil
 	switch err := x.opt.read(req.Header); {
 	case err != nil:
@@ -130,9 +131,7 @@ func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *ht
 		return x.refuse(http.StatusLoopDetected, "loop", errors.New("its upstream is Sooner itself: check --upstream, OPENAI_BASE_URL and ANTHROPIC_BASE_URL")), nil
 	case strings.Contains(x.path+"/", "/../"):
 		return x.refuse(http.StatusBadRequest, "invalid_path", errors.New("the path leaves the upstream's base URL")), nil
-	case req.Method == http.MethodPost && strings.HasSuffix(x.path, "/embeddings"):
-		return r.embeddings(x, req)
-	case x.dialect == nil:
+	case x.dialect == nil && !embeds:
 		x.note("this endpoint is not cached")
 		return nil, req
 	}
@@ -145,7 +144,12 @@ func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *ht
 	}
 	// The caller's upload is no part of the look-up, and would be there without Sooner.
 	x.began = x.began.Add(time.Since(x.began))
-	if rep = r.decide(x, body); rep.unread != nil {
+	if embeds {
+		rep = r.embeddings(x, body)
+	} else {
+		rep = r.decide(x, body)
+	}
+	if rep.unread != nil {
 		x.d.Passed = true
 		x.note("not cached: " + rep.unread.Error())
 		return nil, withBody(req, body)
