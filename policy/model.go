@@ -32,9 +32,11 @@ type Models map[string]Model
 // Get returns the user's facts about a model laid over the built-in ones.
 func (ms Models) Get(name string) Model {
 	undated := name
-	if cut := len(name) - len("-"+time.DateOnly); cut > 0 && name[cut] == '-' {
-		if _, err := time.Parse(time.DateOnly, name[cut+1:]); err == nil {
-			undated = name[:cut]
+	for _, layout := range [...]string{time.DateOnly, "20060102"} { // OpenAI's and Anthropic's
+		if cut := len(name) - len(layout) - 1; cut > 0 && strings.HasPrefix(name[cut:], "-20") {
+			if _, err := time.Parse(layout, name[cut+1:]); err == nil {
+				undated = name[:cut]
+			}
 		}
 	}
 	own, ok := ms[name]
@@ -60,6 +62,7 @@ var (
 
 	whileReasoning = []string{"temperature", "top_p", "logprobs", "top_logprobs", "presence_penalty", "frequency_penalty", "n"}
 	oSeries        = append([]string{"stop"}, whileReasoning...)
+	sampling       = []string{"temperature", "top_p", "top_k"}
 	notReasoning   = []string{"reasoning_effort", "reasoning", "verbosity"}
 )
 
@@ -88,6 +91,9 @@ func family(name string) Model {
 			claude.MarkFrom = 512
 		} else if is("claude-haiku-4") {
 			claude.MarkFrom = 4096
+		}
+		if !is("claude-3", "claude-haiku-4", "claude-sonnet-4", "claude-opus-4") || is("claude-opus-4-7", "claude-opus-4-8") {
+			claude.Refuses = sampling
 		}
 		return claude
 	case is("deepseek-flash"):

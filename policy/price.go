@@ -45,7 +45,7 @@ var prices = map[string]*Price{
 	"gpt-6-luna":       {Input: 0.10, CachedInput: 0.01, CacheWrite: 0.125, LongWrite: 0.25, Output: 0.50, terms: openAITerms},
 	"gpt-6-sol":        {Input: 2, CachedInput: 0.20, CacheWrite: 2.50, LongWrite: 5, Output: 10, terms: openAITerms},
 	"gpt-6.1-sol":      {Input: 2, CachedInput: 0.10, CacheWrite: 2.50, LongWrite: 5, Output: 10, terms: openAITerms},
-	"gpt-6.2-sol":      {Input: 2, CachedInput: 0.10, CacheWrite: 2.50, LongWrite: 5, Output: 10, terms: openAITerms},
+	"gpt-6.2-sol":      {Input: 2, CachedInput: 0.10, CacheWrite: 2.50, LongWrite: 5, Output: 10, terms: gpt62Terms},
 	"gpt-6-astra":      {Input: 10, CachedInput: 1, CacheWrite: 12.50, LongWrite: 25, Output: 50, terms: openAITerms},
 	"claude-haiku-5-5": {Input: 0.10, CachedInput: 0.01, CacheWrite: 0.125, LongWrite: 0.20, Output: 0.50, terms: haikuTerms},
 	"claude-opus-5-5":  {Input: 4, CachedInput: 0.20, CacheWrite: 5, LongWrite: 8, Output: 20, terms: opusTerms},
@@ -65,11 +65,22 @@ func openAITerms(b Bill) (input, output float64) {
 		rate = 0.5
 	case "fast", "priority":
 		rate = 2
+	case "ultrafast":
+		rate = 6
 	}
 	if b.Input > 272_000 {
-		return 2 * rate, rate
+		return 2 * rate, 1.5 * rate
 	}
 	return rate, rate
+}
+
+// gpt62Terms has the ultrafast tier at half price until March 2027, Pacific time.
+func gpt62Terms(b Bill) (input, output float64) {
+	input, output = openAITerms(b)
+	if b.ServiceTier == "ultrafast" && b.At.Before(time.Date(2027, time.March, 1, 8, 0, 0, 0, time.UTC)) {
+		return input / 2, output / 2
+	}
+	return input, output
 }
 
 // opusTerms knows no priority tier: Anthropic sells that as capacity, not by the token.
