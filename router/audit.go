@@ -3,6 +3,7 @@ package router
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -136,9 +137,9 @@ func (r *Router) judge(ctx context.Context, from *exchange, asked string, stored
 		return false, false
 	}
 	asker := *from
-	// The caller's upstream speaks the caller's API. Of any other, Chat Completions is the safest guess.
-	if !slices.ContainsFunc(from.set.routeFor(from.set.Audit.Model).targets, func(t target) bool { return t.provider == nil || t.provider == from.home }) {
-		asker.dialect, asker.path, asker.query = wire.Chat, wire.Chat.Path(), ""
+	if !slices.ContainsFunc(from.set.routeFor(from.set.Audit.Model).targets, from.speaksTo) {
+		// Chat Completions is the safest guess, and the caller's headers were meant for another API.
+		asker.origin = origin{dialect: wire.Chat, path: wire.Chat.Path(), header: http.Header{}, home: from.home}
 	}
 	verdict := r.errand(ctx, &asker, asker.dialect.NewRequest(from.set.Audit.Model, judgeInstructions, string(evidence)), false, "judging two answers")
 	if verdict == nil {
@@ -153,6 +154,11 @@ func (r *Router) judge(ctx context.Context, from *exchange, asked string, stored
 		return false, false
 	}
 	return words[0] == "SAME", words[0] == "SAME" || words[0] == "DIFFERENT"
+}
+
+// speaksTo reports whether a target's upstream is known to speak the caller's API.
+func (x *exchange) speaksTo(t target) bool {
+	return t.provider == nil || t.provider == x.home || slices.ContainsFunc(x.route.targets, func(own target) bool { return own.provider == t.provider })
 }
 
 // audits counts the judge's verdicts on one route's hits.

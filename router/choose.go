@@ -3,9 +3,11 @@ package router
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"math/rand/v2"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/wire"
 	"github.com/sooner-llm/sooner/policy"
@@ -147,12 +149,14 @@ func able(places []place, demand policy.Demand) (kept []place, lacks string) {
 func trailOf(x *exchange) *prefix.Trail {
 	trail := prefix.NewTrail(x.credential)
 	trail.Add(x.send.Tools)
-	for _, turn := range x.send.Turns {
-		// Canonical leaves the last turn's text out, and has it back in the next request.
-		if turn.Role == "user" {
-			trail.Add(turn.Text)
-		} else {
+	for i := range x.send.Turns {
+		switch turn := &x.send.Turns[i]; {
+		case turn.Role != "user":
 			trail.Add(turn.Canonical)
+		case x.send.OnlyText(turn): // Canonical leaves the last such text out, and has it back in the next request
+			trail.Add(turn.Text)
+		default: // media tell turns apart, but their bytes are no measure of their tokens
+			trail.Add(turn.Text, binary.LittleEndian.AppendUint64(nil, xxhash.Sum64(turn.Canonical)))
 		}
 	}
 	return trail

@@ -108,7 +108,8 @@ func (x *exchange) urlAt(p *provider, at *replica) string {
 			path = x.dialect.Path()
 		}
 	}
-	if !p.addressed && x.fromAnthropic() && !strings.Contains(u.Path+path, "/v1/") {
+	anthropic := x.fromAnthropic() || p == x.set.providers.byName[anthropicName]
+	if anthropic && !p.addressed && !strings.Contains(u.Path+path, "/v1/") {
 		u.Path += "/v1" // it is a base URL as Anthropic's SDKs take it
 	}
 	if u.Path += path; u.RawQuery != "" && query != "" {

@@ -1,9 +1,12 @@
 package router_test
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -39,7 +42,8 @@ func TestEachProvidersClientsKeepToTheirOwnUpstream(t *testing.T) {
 		t.Errorf("got %d %s", r.status, r.raw)
 	}
 	g.read(g.open(t.Context(), "/v1/files", "{}", anthropicKey("caller-key")))
-	if openAI.Count() != 1 || anthropic.Count() != 3 || !messagesAPI.carries(anthropic.last().Header, "caller-key") {
+	g.read(g.open(t.Context(), "/v1/oauth/token", `{"refresh_token":"r"}`, anthropicKey("caller-key"), header{"Anthropic-Version": "", "Anthropic-Beta": "oauth"}))
+	if openAI.Count() != 1 || anthropic.Count() != 4 || !messagesAPI.carries(anthropic.last().Header, "caller-key") {
 		t.Errorf("%d calls to OpenAI and %d to Anthropic, the last with %v", openAI.Count(), anthropic.Count(), anthropic.last().Header)
 	}
 
@@ -54,6 +58,45 @@ func TestEachProvidersClientsKeepToTheirOwnUpstream(t *testing.T) {
 	g.want("direct", chat("four"))
 	if call := anthropic.last(); call.Question != "four" || call.Path != "/v1/messages" || !messagesAPI.carries(call.Header, "anthropic-key") {
 		t.Errorf("got %+v", call)
+	}
+}
+
+func TestAnthropicsUpstreamNeedsNoURLOrV1(t *testing.T) {
+	anthropic := newUpstream(t)
+	t.Setenv("ANTHROPIC_BASE_URL", strings.TrimSuffix(anthropic.url, "/v1"))
+	g := newRig(t, router.Config{Small: "little", Large: "big", LargeUpstream: "anthropic", Upstreams: map[string]router.Upstream{"anthropic": {APIKey: "k"}}})
+	if g.want("large", chat(hardTurn, auto)); anthropic.last().Path != "/v1/chat/completions" {
+		t.Errorf("got %s", anthropic.last().Path)
+	}
+}
+
+func TestAnthropicsClientsKeepAwayFromOpenAIsRegions(t *testing.T) {
+	anthropic := newUpstream(t)
+	t.Setenv("ANTHROPIC_BASE_URL", anthropic.url)
+	var dialer net.Dialer
+	onlyAnthropic := &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if !strings.Contains(anthropic.url, address) {
+			return nil, fmt.Errorf("a call to %s", address)
+		}
+		return dialer.DialContext(ctx, network, address)
+	}}
+	defer onlyAnthropic.CloseIdleConnections()
+	rigIn(t, messagesAPI, router.Config{Upstream: "https://eu.api.openai.com/v1", Transport: onlyAnthropic}).want("direct", chat("hello"))
+}
+
+func TestAJudgeIsAskedInAnAPIThatItSpeaks(t *testing.T) {
+	const a, b = "How do I turn on dark mode?", "How can I turn on dark mode, please?"
+	for model, path := range map[string]string{"auto": "/v1/messages", "m": "/v1/chat/completions"} {
+		judge := newUpstream(t)
+		g := rigIn(t, messagesAPI, router.Config{
+			Small: "little", Large: "big", SmallUpstream: judge.url, SmallAPIKey: "judge-key", Semantic: remembering(t, a, b), Audit: router.Audit{Share: 1},
+		})
+		g.ok(g.send(chat(a, object{"model": model})).err)
+		g.want("semantic", chat(b, object{"model": model}))
+		g.eventually("the judge's call", func() bool { return judge.Count() > 0 && strings.Contains(judge.last().Question, "cached_answer") })
+		if call := judge.last(); call.Path != path || strings.Contains(fmt.Sprint(call.Header), "caller-key") {
+			t.Errorf("%s: asked at %s with %v", model, call.Path, call.Header)
+		}
 	}
 }
 
@@ -172,6 +215,34 @@ func TestLongWritesAndTiersHaveTheirOwnPrices(t *testing.T) {
 		g.up.always(sim.Reply{Raw: c.answer})
 		if d := g.decision(g.send(chat("hello", object{"model": c.model}))); math.Abs(d.Cost.USD*1e6-c.perMillion) > 1e-6 || d.Tokens.Input != 1111 {
 			t.Errorf("%s: %+v cost %v", c.model, d.Tokens, d.Cost.USD)
+		}
+	}
+}
+
+func TestAnotherModelsPartMakesTheCostAnEstimate(t *testing.T) {
+	g := rigIn(t, messagesAPI, router.Config{})
+	g.up.always(sim.Reply{Raw: `{"content":[{"type":"text","text":"Hi"}],"stop_reason":"end_turn","usage":{"input_tokens":9,"iterations":[{"type":"fallback_message"}]}}`})
+	if d := g.decision(g.send(chat("hello"))); !d.Estimated || d.Stored || d.Tokens.Input != 9 {
+		t.Errorf("got %+v", d)
+	}
+}
+
+// A write costs more than a plain read, so a marker must not follow what is new.
+func TestMarkersTellDocumentsApart(t *testing.T) {
+	g := rigIn(t, messagesAPI, router.Config{MarkPrefixes: true})
+	manual := strings.Repeat("Follow the manual. ", 300)
+	for i, c := range []struct {
+		kind, data string
+		markers    int
+	}{{"base64", "b25l", 0}, {"base64", "dHdv", 0}, {"base64", "dHdv", 1}, {"text", manual, 0}, {"text", manual, 1}} {
+		blocks := []object{{"type": "document", "source": object{"type": c.kind, "data": c.data}}}
+		if c.kind != "text" {
+			blocks = append(blocks, object{"type": "text", "text": manual})
+		}
+		body, err := json.Marshal(object{"model": c.kind, "max_tokens": 9, "messages": []object{say("user", blocks), say("user", fmt.Sprint("question ", i))}})
+		g.ok(err)
+		if g.want("direct", string(body)); strings.Count(string(g.up.last().Body), "cache_control") != c.markers {
+			t.Errorf("request %d has not %d markers", i, c.markers)
 		}
 	}
 }

@@ -82,6 +82,10 @@ func newProviders(c Config, before *settings) (*providers, error) {
 	all := map[string]Upstream{}
 	maps.Copy(all, c.Upstreams)
 	all[homeName] = home
+	if u, named := all[anthropicName]; named && u.URL == "" && u.Replicas == nil {
+		u.URL = openaienv.AnthropicBaseURL()
+		all[anthropicName] = u
+	}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		p, err := ps.newProvider(name, all[name])
 		if err != nil {

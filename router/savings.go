@@ -65,6 +65,7 @@ func (x *exchange) charge(at *place, answer *wire.Answer, generated int) call {
 	if c.estimated {
 		c.tokens = account.Tokens{Input: x.promptTokens(), Output: max(generated/bytesPerToken, policy.EstimateTokens([]byte(answer.Text())))}
 	}
+	c.estimated = c.estimated || answer.Mixed
 	tier := cmp.Or(answer.ServiceTier, x.req.ServiceTier) // the provider may have used another than was asked for
 	c.cost = x.costAt(tier, at.model, answer, c.tokens)
 	d.Tokens.Add(c.tokens)

@@ -64,6 +64,7 @@ func (f pipelineFlags) load() (settings, error) {
 		s.Semantic.Model, s.Semantic.URL = f.Embedder, ""
 	}
 
+	f.setAnthropicUpstream(&s.Config)
 	f.setDefaultUpstream(&s.Config)
 	override(&s.SmallUpstream, &s.SmallAPIKey, f.SmallUpstream, "SOONER_SMALL_API_KEY")
 	override(&s.LargeUpstream, &s.LargeAPIKey, f.LargeUpstream, "SOONER_LARGE_API_KEY")
@@ -79,20 +80,28 @@ func (f pipelineFlags) load() (settings, error) {
 	return s, nil
 }
 
+// setAnthropicUpstream gives Anthropic's clients an upstream of their own, unless another than OpenAI was
+// chosen for all clients.
+func (f pipelineFlags) setAnthropicUpstream(c *router.Config) {
+	home := c.Upstreams["default"]
+	chosen := cmp.Or(append([]string{f.Upstream, c.Upstream, home.URL}, home.Replicas...)...)
+	u, named := c.Upstreams["anthropic"]
+	if u.URL != "" || u.Replicas != nil || !named && chosen != "" && !openaienv.IsOpenAI(chosen) {
+		return
+	}
+	if c.Upstreams == nil {
+		c.Upstreams = map[string]router.Upstream{}
+	}
+	u.URL = openaienv.AnthropicBaseURL()
+	c.Upstreams["anthropic"] = u
+}
+
 func (f pipelineFlags) setDefaultUpstream(c *router.Config) {
 	home := c.Upstreams["default"]
 	c.Upstream, c.APIKey = cmp.Or(c.Upstream, home.URL), cmp.Or(c.APIKey, home.APIKey, os.Getenv(home.APIKeyEnv))
 	if len(home.Replicas) > 0 && (f.Upstream == "" || f.Upstream == c.Upstream) {
 		c.APIKey = cmp.Or(os.Getenv("SOONER_API_KEY"), c.APIKey) // OPENAI_API_KEY is not for them
 		return
-	}
-	// Anthropic's clients go to an upstream that was chosen, unless that is OpenAI.
-	chosen := cmp.Or(f.Upstream, c.Upstream)
-	if _, named := c.Upstreams["anthropic"]; !named && (chosen == "" || openaienv.IsOpenAI(chosen)) {
-		if c.Upstreams == nil {
-			c.Upstreams = map[string]router.Upstream{}
-		}
-		c.Upstreams["anthropic"] = router.Upstream{URL: openaienv.AnthropicBaseURL()}
 	}
 	c.Upstream = cmp.Or(c.Upstream, openaienv.BaseURL())
 	if f.Upstream != "" && f.Upstream != c.Upstream && c.Upstreams != nil {

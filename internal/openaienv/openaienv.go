@@ -3,6 +3,7 @@ package openaienv
 
 import (
 	"cmp"
+	"net/url"
 	"os"
 	"strings"
 )
@@ -18,8 +19,11 @@ const TokenPrefix = "sooner-token-"
 // BaseURL returns OPENAI_BASE_URL, or OpenAI's own.
 func BaseURL() string { return cmp.Or(os.Getenv("OPENAI_BASE_URL"), openAI) }
 
-// IsOpenAI reports whether a base URL is OpenAI's own.
-func IsOpenAI(baseURL string) bool { return plain(baseURL) == openAI }
+// IsOpenAI reports whether a base URL is at OpenAI, in any of its regions.
+func IsOpenAI(baseURL string) bool {
+	u, err := url.Parse(plain(baseURL))
+	return err == nil && strings.HasSuffix("."+strings.ToLower(u.Hostname()), ".api.openai.com")
+}
 
 // AnthropicBaseURL returns ANTHROPIC_BASE_URL, or Anthropic's own. Either lacks the /v1.
 func AnthropicBaseURL() string { return cmp.Or(os.Getenv("ANTHROPIC_BASE_URL"), anthropic) }
@@ -27,7 +31,7 @@ func AnthropicBaseURL() string { return cmp.Or(os.Getenv("ANTHROPIC_BASE_URL"), 
 // KeyFor returns OPENAI_API_KEY if the base URL is OPENAI_BASE_URL or OpenAI's own, and otherwise what
 // AnthropicKeyFor does.
 func KeyFor(baseURL string) string {
-	if IsOpenAI(baseURL) || plain(baseURL) == plain(BaseURL()) {
+	if u := plain(baseURL); u == openAI || u == plain(BaseURL()) {
 		return key("OPENAI_API_KEY")
 	}
 	return AnthropicKeyFor(baseURL)

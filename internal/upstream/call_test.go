@@ -95,6 +95,18 @@ func TestErrorUnder200IsPassedOn(t *testing.T) {
 	}
 }
 
+func TestAStreamThatIsRefusedIsNotRetried(t *testing.T) {
+	for kind, attempts := range map[string]int{"invalid_request_error": 1, "insufficient_quota": 2} {
+		refusal := sim.Reply{Raw: roleEvent + `data: {"error":{"type":"` + kind + `"}}` + "\n\n"}
+		p := plan(t, true, serve(t, refusal), serve(t, refusal))
+		p.Retries = 2
+		res := mustCall(t, p)
+		if events, _ := readAll(res); len(res.Attempts) != attempts || events != refusal.Raw {
+			t.Errorf("%s: %d attempts gave %q", kind, len(res.Attempts), events)
+		}
+	}
+}
+
 func TestRetryWaitsAsAsked(t *testing.T) {
 	busy := sim.Reply{Status: 429, Header: http.Header{"Retry-After-Ms": {"250"}, "Retry-After": {"60"}}}
 	p := plan(t, false, serve(t, busy, sim.Reply{}))

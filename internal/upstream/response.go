@@ -73,6 +73,14 @@ func (r *Response) Generated() int {
 	return r.stream.assembler.Generated()
 }
 
+// errorText returns the body of a response that failed before its first token, or its error event's data.
+func (r *Response) errorText() []byte {
+	if s := r.stream; s != nil && s.reportedError {
+		return s.held[len(s.held)-1].Data
+	}
+	return r.Body
+}
+
 // Close frees the endpoint's slot, and cancels a stream that is not over.
 // Further calls do nothing.
 func (r *Response) Close() {

@@ -34,19 +34,21 @@ func (a *attempt) remedy() remedy {
 		return tryAgain
 	}
 	r := &a.response
-	advice := r.Header.Get("X-Should-Retry")
+	advice, complaint := r.Header.Get("X-Should-Retry"), wire.ComplaintIn(r.errorText())
 	switch status := r.Status; {
-	case a.keyRefused(), status == http.StatusPaymentRequired, wire.QuotaExhausted(r.Body):
+	case a.keyRefused(), status == http.StatusPaymentRequired, complaint == wire.NoCredit, complaint == wire.HeldElsewhere:
 		return tryElsewhere
 	case advice == "true":
 		return tryAgain
+	case status == http.StatusOK && complaint == wire.BadRequest: // a stream that had begun could not be a 400
+		return giveUp
 	case status == http.StatusOK, status == http.StatusRequestTimeout, status == http.StatusConflict,
 		status == http.StatusTooManyRequests, status >= 500:
 		if advice == "false" {
 			return tryElsewhere
 		}
 		return tryAgain
-	case status == http.StatusNotFound, status/100 == 3, wire.HeldElsewhere(r.Body):
+	case status == http.StatusNotFound, status/100 == 3:
 		return tryElsewhere
 	}
 	return giveUp

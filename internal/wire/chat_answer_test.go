@@ -149,10 +149,6 @@ func TestBodies(t *testing.T) {
 		}
 	}
 
-	if !QuotaExhausted([]byte(`{"error":{"type":"insufficient_quota","code":"credit_balance_exhausted"}}`)) ||
-		QuotaExhausted([]byte(`{"error":{"type":"requests","message":"not insufficient_quota"}}`)) || QuotaExhausted(nil) {
-		t.Error("QuotaExhausted is wrong")
-	}
 	if !RefusesUsageOption([]byte(`{"detail":[{"loc":["body","stream_options"]}]}`)) || RefusesUsageOption([]byte(`{"error":"bad model"}`)) {
 		t.Error("RefusesUsageOption is wrong")
 	}

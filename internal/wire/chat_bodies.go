@@ -98,29 +98,3 @@ func AddModels(list []byte, names []string, anthropic bool) []byte {
 	}
 	return s.finish()
 }
-
-// QuotaExhausted reports whether the body of a 429 says that the account is
-// out of credit, so that retrying is futile.
-func QuotaExhausted(errorBody []byte) bool {
-	d, _ := open(errorBody)
-	defer d.close()
-	report := d.root().get("error")
-	return report.get("type").is("insufficient_quota") || report.get("code").is("insufficient_quota")
-}
-
-// RefusesUsageOption reports whether the body of a 400 or 422 objects to what
-// Edits.AskUsage adds. Servers share no error shape, so any mention counts.
-func RefusesUsageOption(errorBody []byte) bool {
-	return bytes.Contains(errorBody, []byte("stream_options")) || bytes.Contains(errorBody, []byte("include_usage"))
-}
-
-// HeldElsewhere reports whether the body of a 400 says that the request builds on an answer, or on
-// signed reasoning, that this upstream or model does not know.
-func HeldElsewhere(errorBody []byte) bool {
-	d, _ := open(errorBody)
-	defer d.close()
-	report := d.root().get("error")
-	code := report.get("code")
-	return code.is("previous_response_not_found") || code.is("invalid_encrypted_content") ||
-		bytes.Contains(report.get("message").text(), []byte("Invalid `signature`"))
-}

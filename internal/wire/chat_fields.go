@@ -67,5 +67,6 @@ const (
 	audioOutput = "audio output"
 	webSearch   = "web search"
 	remoteMedia = "remote media URL; send the data inline to cache it"
+	diagnostics = "diagnostics need a real call; leave them out to cache it"
 	hostedTool  = "hosted tool; only tools that the caller runs can be cached"
 )

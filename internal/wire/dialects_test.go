@@ -70,6 +70,21 @@ func TestForPath(t *testing.T) {
 	}
 }
 
+func TestComplaints(t *testing.T) {
+	for body, want := range map[string]Complaint{
+		`{"error":{"type":"insufficient_quota","code":"credit_balance_exhausted"}}`:       NoCredit,
+		`{"type":"response.failed","response":{"error":{"code":"insufficient_quota"}}}`:   NoCredit,
+		`{"type":"error","code":"context_length_exceeded"}`:                               BadRequest,
+		`{"error":{"type":"invalid_request_error","code":"previous_response_not_found"}}`: HeldElsewhere,
+		`{"error":{"type":"requests","message":"not insufficient_quota"}}`:                Unclear,
+		``: Unclear,
+	} {
+		if got := ComplaintIn([]byte(body)); got != want {
+			t.Errorf("%s: got %d, want %d", body, got, want)
+		}
+	}
+}
+
 func TestOwnBodiesAreRead(t *testing.T) {
 	for _, d := range []Dialect{Chat, Responses, Messages} {
 		r := parseIn(t, d, string(d.NewRequest("m", `be "brief"`, "why?")))
@@ -103,6 +118,7 @@ func TestMarks(t *testing.T) {
 			`{"system":[{"type":"text","text":"a",` + control + `},{"type":"text","text":"now"}],"messages":[` + ask + `]}`},
 		{Messages, []int{1}, `{"tools":[{"name":"f"}],"messages":[{"role":"assistant","content":[{"type":"thinking","signature":"s"}]}]}`,
 			`{"tools":[{"name":"f",` + control + `}],"messages":[{"role":"assistant","content":[{"type":"thinking","signature":"s"}]}]}`},
+		{Messages, []int{1, 2}, `{"messages":[{"role":"assistant","content":[{"type":"mcp_tool_listing"}]},{"role":"system","clear_at":"next_user_message","content":"s"}]}`, ""},
 		{Messages, []int{1}, `{` + control + `,"system":"s","messages":[` + ask + `]}`, ""},
 		{Responses, []int{2}, `{"input":[{"role":"developer","content":"s"},{"role":"assistant","content":"a"},` + ask + `]}`,
 			`{"input":[{"role":"developer","content":[{"type":"input_text","text":"s",` + point + `}]},{"role":"assistant","content":"a"},` + ask + `]}`},
@@ -126,11 +142,16 @@ func TestRewriteSparesWhatIsNotText(t *testing.T) {
 	shout := func(s string) string { return strings.NewReplacer("xx", "XX", "kk", "KK").Replace(s) }
 	for d, body := range map[Dialect]string{
 		Messages: `{"model":"kk","system":"xx","messages":[{"role":"assistant","content":[{"type":"thinking","thinking":"kk","signature":"kk"},
+			{"type":"compaction","content":"kk","signature":"kk"},{"type":"thinking","thinking":"xx","signature":""},
+			{"type":"web_search_tool_result","content":[{"url":"kk","encrypted_content":"kk"}]},{"type":"tool_addition","tool":{"definition":{"$schema":"kk"}}},
 			{"type":"tool_use","id":"kk","name":"kk","input":{"id":"xx","url":["xx"]}}]},{"role":"user","content":[
-			{"type":"tool_result","tool_use_id":"kk","content":[{"type":"text","text":"xx"}]},
+			{"type":"tool_result","tool_use_id":"kk","content":[{"type":"text","text":"xx"},{"type":"browser_state","tabs":[{"url":"xx"}]}]},
+			{"type":"image","source":{"type":"url","url":"kk"}},
 			{"type":"document","title":"xx","source":{"type":"text","data":"xx"}},{"type":"image","source":{"type":"base64","data":"kk"}}]}]}`,
 		Responses: `{"instructions":"xx","previous_response_id":"kk","prompt":{"id":"kk","variables":{"name":"xx"}},"input":[
-			{"type":"reasoning","id":"kk","encrypted_content":"kk"},{"type":"function_call","call_id":"kk","name":"kk","arguments":"xx"},
+			{"type":"reasoning","id":"kk","summary":[{"text":"kk"}],"encrypted_content":"kk"},{"type":"reasoning","content":[{"text":"xx"}]},
+			{"type":"local_shell_call","action":{"env":{"name":"xx"}}},{"type":"image_generation_call","result":"kk"},
+			{"role":"user","content":[{"type":"input_audio","audio_url":"kk"}]},{"type":"function_call","call_id":"kk","name":"kk","arguments":"xx"},
 			{"type":"function_call_output","call_id":"kk","output":"xx"},{"role":"user","content":[{"type":"input_text","text":"xx"}]}]}`,
 	} {
 		if got := string(d.Rewrite(parseIn(t, d, body), Edits{Text: shout, AskUsage: true, Effort: "none"})); got != strings.ReplaceAll(body, "xx", "XX") {

@@ -53,11 +53,15 @@ func (r *Request) placeAfter(turns int) value {
 		place = part
 	}
 	// The providers refuse a marker on these.
-	if place.isEmpty() || isTextPart(place) && place.get("text").isEmpty() || sealOf(place).exists() || place.get("defer_loading").isTrue() {
+	if place.isEmpty() || isTextPart(place) && place.get("text").isEmpty() || place.get("defer_loading").isTrue() ||
+		anthropic && turns > 0 && place.kind() == '{' && !slices.ContainsFunc(markableBlocks, place.get("type").is) {
 		return value{}
 	}
 	return place
 }
+
+// markableBlocks lists the kinds of block that are known to take a marker.
+var markableBlocks = []string{"text", "image", "document", "search_result", "tool_use", "tool_result"}
 
 // markWithin places those of the markers that lie in a parameter. A bare text becomes the one part that it stands for.
 func (w *rewriter) markWithin(param value, places []value) {

@@ -24,6 +24,7 @@ func (a *Answer) readMessage(root value) error {
 	if usage.get("speed").is("fast") {
 		a.ServiceTier = "fast"
 	}
+	a.Mixed = iterated(usage, fallbackIteration) || iterated(usage, "advisor_message")
 	for _, block := range root.get("content").elements() {
 		if block.get("type").is("tool_use") && !a.ToolCalls {
 			a.ToolCalls, a.CallID = true, string(block.get("id").text())
@@ -31,6 +32,18 @@ func (a *Answer) readMessage(root value) error {
 		a.Signed = a.Signed || !sealOf(block).isEmpty()
 	}
 	return nil
+}
+
+// fallbackIteration is the one sure sign that the model declined, and the provider had another answer.
+const fallbackIteration = "fallback_message"
+
+func iterated(usage value, kind string) bool {
+	for _, iteration := range usage.get("iterations").elements() {
+		if iteration.get("type").is(kind) {
+			return true
+		}
+	}
+	return false
 }
 
 // messageUsage adds up what Anthropic counts apart: its input_tokens leave out what was read from its
@@ -61,6 +74,9 @@ func messageText(root value) (text []byte) {
 }
 
 func messageFlaw(root value, wantsJSON bool) string {
+	if iterated(root.get("usage"), fallbackIteration) {
+		return "the provider fell back to another model"
+	}
 	calls := false
 	for _, block := range root.get("content").elements() {
 		if block.kind() != '{' {

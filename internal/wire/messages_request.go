@@ -46,7 +46,7 @@ var messagesFields = fields{
 	"container":             {bypass: "a container's state is at the provider"},
 	"mcp_servers":           {bypass: hostedTool},
 	"thread":                {bypass: "a thread is kept by the provider; send the whole conversation in messages to cache it"},
-	"diagnostics":           {bypass: "diagnostics need a real call; leave them out to cache it"},
+	"diagnostics":           {bypass: diagnostics},
 	"fallback_credit_token": {bypass: "a fallback credit is spent by a real call"},
 
 	// Known only so that they are not accepted in two spellings at once.
@@ -90,7 +90,7 @@ func (r *Request) readMessages(params []member) error {
 	r.Stateful, r.Continues = !thread.isEmpty(), string(thread.get("previous_message_id").text())
 	r.Acts = !root.get("mcp_servers").isEmpty() || !root.get("container").isEmpty()
 	for _, tool := range root.get("tools").elements() {
-		r.bypassIf(!runsAtCaller(tool.get("type").text()), hostedTool)
+		r.bypassIf(!runsAtCaller(tool), hostedTool)
 	}
 	if root.get("messages").isEmpty() {
 		return errors.New("no messages")
@@ -107,9 +107,10 @@ func (r *Request) readMessages(params []member) error {
 	return nil
 }
 
-// runsAtCaller reports whether a type of tool is one that the provider only asks for.
-func runsAtCaller(kind []byte) bool {
-	return len(kind) == 0 || string(kind) == "custom" || slices.ContainsFunc([]string{"bash_", "text_editor_", "memory_", "computer_"},
+// runsAtCaller reports whether a tool is one that the provider only asks for.
+func runsAtCaller(tool value) bool {
+	kind := tool.get("type").text()
+	return len(kind) == 0 || string(kind) == "custom" || slices.ContainsFunc([]string{"bash_", "text_editor_", "memory_", "computer_", "browser_"},
 		func(family string) bool { return bytes.HasPrefix(kind, []byte(family)) })
 }
 
@@ -155,6 +156,9 @@ func (r *Request) readMessage(message value, last bool) error {
 	if turn.Role == "" {
 		return errUnknownRole
 	}
+	if message.get("clear_at").is("next_user_message") {
+		turn.content = 0 // later prompts go without it, so it ends no prefix
+	}
 	for _, block := range content.elements() {
 		switch kind := block.get("type"); {
 		case kind.is("tool_result"):
@@ -188,8 +192,14 @@ func (r *Request) readMessage(message value, last bool) error {
 }
 
 func (r *Request) inspectBlock(block value) (nested value) {
-	if source := block.get("source"); source.kind() == '{' {
+	if source := block.get("source"); source.get("type").is("text") {
+		r.HasMedia = true // a document, which is all there even if it opens with a URL
+	} else if source.kind() == '{' {
 		r.noteMedia(source)
+	}
+	r.noteToolChange(block)
+	for _, change := range block.get("tool_changes").elements() { // those that a compaction has summed up
+		r.noteToolChange(change)
 	}
 	// Only these hold blocks that can have markers. Hosted tools' results have lists of other things.
 	if kind := block.get("type"); kind.is("tool_result") || kind.is("search_result") {
@@ -198,14 +208,20 @@ func (r *Request) inspectBlock(block value) (nested value) {
 	return value{}
 }
 
-// sealOf returns the signature or ciphertext of a block of reasoning.
+// noteToolChange takes in a tool that is defined in the middle of a conversation.
+func (r *Request) noteToolChange(block value) {
+	r.bypassIf(!runsAtCaller(block.get("tool").get("definition")), hostedTool)
+}
+
+// sealOf returns the signature or ciphertext of a block or an item of reasoning.
 func sealOf(block value) value {
 	switch string(block.get("type").text()) {
-	case "thinking":
-		return block.get("signature")
 	case "redacted_thinking":
 		return block.get("data")
-	case "compaction":
+	case "thinking", "connector_text", "compaction", "reasoning":
+		if signature := block.get("signature"); !signature.isEmpty() {
+			return signature
+		}
 		return block.get("encrypted_content")
 	}
 	return value{}

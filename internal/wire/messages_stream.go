@@ -204,6 +204,8 @@ func (w *eventWriter) block(index int, block value) {
 		streamed = []string{"thinking", "signature"}
 	case "tool_use", "server_tool_use", "mcp_tool_use":
 		streamed = []string{"input"}
+	case "compaction":
+		streamed = []string{"content", "encrypted_content"}
 	}
 	w.begin("content_block_start")
 	w.number("index", index)
@@ -211,24 +213,27 @@ func (w *eventWriter) block(index int, block value) {
 	w.object(block, emptying(streamed...))
 	w.end()
 
-	delta := func(kind, key string, content []byte) {
+	delta := func(kind string, members func()) {
 		w.begin("content_block_delta")
 		w.number("index", index)
-		w.write(`,"delta":{"type":"`, kind, `_delta","`, key, `":`)
-		w.out = append(append(w.out, content...), '}')
+		w.write(`,"delta":{"type":"`, kind, `_delta"`)
+		members()
+		w.write("}")
 		w.end()
 	}
 	for _, key := range streamed {
 		switch content := block.get(key); {
-		case content.isEmpty() || emptied(content) == "":
+		case key == "content": // one delta has all of a compaction
+			delta("compaction", func() { w.member(key, content); w.member("encrypted_content", block.get("encrypted_content")) })
+		case key == "encrypted_content", content.isEmpty(), emptied(content) == "":
 		case key == "input":
-			delta("input_json", "partial_json", quote(string(content.raw())))
+			delta("input_json", func() { w.key("partial_json"); w.out = appendString(w.out, string(content.raw())) })
 		case key == "citations":
 			for _, citation := range content.elements() {
-				delta(key, "citation", citation.raw())
+				delta(key, func() { w.member("citation", citation) })
 			}
 		default:
-			delta(key, key, content.raw())
+			delta(key, func() { w.member(key, content) })
 		}
 	}
 	w.begin("content_block_stop")

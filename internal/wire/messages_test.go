@@ -25,6 +25,15 @@ func TestParseMessages(t *testing.T) {
 	}
 }
 
+func TestDocumentsCountAsText(t *testing.T) {
+	r := parseIn(t, Messages, `{"tools":[{"type":"browser_toolset_20260801"}],"messages":[{"role":"user","content":[
+		{"type":"document","source":{"type":"text","data":"https://a.example"}},{"type":"document","source":{"type":"content","content":"b"}},
+		{"type":"search_result","content":[{"type":"text","text":"c"}]},{"type":"text","text":"q"}]}]}`)
+	if string(r.Turns[0].Text) != "https://a.example\nb\nc\nq" || r.Uncacheable != "" || r.Question != nil {
+		t.Errorf("got %q, and not cached for %q", r.Turns[0].Text, r.Uncacheable)
+	}
+}
+
 func TestMessagesIdentity(t *testing.T) {
 	const control = `"cache_control":{"type":"ephemeral","ttl":"1h"},`
 	changed := func(from, to string) bool {
@@ -54,12 +63,15 @@ func TestMessagesIdentity(t *testing.T) {
 
 func TestMessagesThatCannotBeCached(t *testing.T) {
 	const ask = `"messages":[{"role":"user","content":"q"}]`
+	const added = `{"type":"tool_addition","tool":{"type":"tool_definition","definition":{"type":"web_search_20260318"}}}`
 	for members, want := range map[string]string{
-		ask + `,"max_tokens":0`:                           "warms",
-		ask + `,"container":"c"`:                          "container",
-		ask + `,"thread":{"type":"create"}`:               "thread",
-		ask + `,"mcp_servers":[{}]`:                       hostedTool,
-		ask + `,"tools":[{"type":"web_search_20260318"}]`: hostedTool,
+		ask + `,"max_tokens":0`:                                    "warms",
+		ask + `,"container":"c"`:                                   "container",
+		ask + `,"thread":{"type":"create"}`:                        "thread",
+		ask + `,"mcp_servers":[{}]`:                                hostedTool,
+		ask + `,"tools":[{"type":"web_search_20260318"}]`:          hostedTool,
+		`"messages":[{"role":"system","content":[` + added + `]}]`: hostedTool,
+		`"messages":[{"role":"assistant","content":[{"type":"compaction","tool_changes":[` + added + `]}]}]`:                                               hostedTool,
 		`"messages":[{"role":"user","content":[{"type":"tool_result","content":[{"type":"image","source":{"type":"url","url":"https://a.example/b"}}]}]}]`: "remote media",
 	} {
 		if got := parseIn(t, Messages, "{"+members+"}").Uncacheable; !strings.Contains(got, want) {
@@ -120,6 +132,15 @@ func TestAssembleMessage(t *testing.T) {
 	checkRoundTrip(t, Messages, a)
 }
 
+// LangChain takes a compaction from its delta alone.
+func TestReplayCompaction(t *testing.T) {
+	a := readIn(t, Messages, `{"content":[{"type":"compaction","content":"so far","signature":"s"},{"type":"text","text":"Hi"}],"stop_reason":"end_turn","usage":{"output_tokens":1}}`)
+	if replay := string(Messages.AppendStream(nil, a, "2", true)); !strings.Contains(replay, `{"type":"compaction_delta","content":"so far"}`) || !a.Signed {
+		t.Errorf("signed %t, replayed as %s", a.Signed, replay)
+	}
+	checkRoundTrip(t, Messages, a)
+}
+
 func TestFlawedMessages(t *testing.T) {
 	const failed = "an error"
 	for _, c := range []struct{ from, to, want string }{
@@ -129,6 +150,7 @@ func TestFlawedMessages(t *testing.T) {
 		{`"stop_reason":"tool_use"`, `"stop_reason":null`, failed},
 		{`{"type":"ping"}`, `{"type":"error","error":{"type":"overloaded_error"}}`, failed},
 		{`{"type":"message_stop"}`, `{"type":"ping"}`, defectReasons[unterminated]},
+		{`"output_tokens":7`, `"output_tokens":7,"iterations":[{"type":"fallback_message"}]`, "the provider fell back to another model"},
 		{`[1.`, `[[1.`, defectReasons[unmerged]},
 		{`text_delta`, `novel_delta`, defectReasons[unmerged]},
 		{`"index":1`, `"index":5`, defectReasons[unmerged]},
@@ -154,8 +176,9 @@ func TestMessagesSurviveAStream(t *testing.T) {
 				{{"type", "thinking"}, {"thinking", text()}, {"signature", text()}},
 				{{"type", "redacted_thinking"}, {"data", text()}},
 				{{"type", "tool_use"}, {"id", text()}, {"name", "f"}, {"input", ordered(genUnknown(t, 2))}},
+				{{"type", "compaction"}, {"content", text()}, {"encrypted_content", text()}},
 				{{"type", "novel"}, {"text", text()}},
-			}[rapid.IntRange(0, 5).Draw(t, "kind")]
+			}[rapid.IntRange(0, 6).Draw(t, "kind")]
 			content = append(content, shuffled(append(block, genUnknown(t, 1)...)))
 		}
 		usage := append(shuffled{{"input_tokens", literal("3")}, {"output_tokens", literal("4")}}, genUnknown(t, 1)...)

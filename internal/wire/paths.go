@@ -23,7 +23,8 @@ func FromAnthropic(path string, header http.Header) bool {
 	if dialect := ForPath(path); dialect != nil {
 		return dialect == Messages
 	}
-	return header["Anthropic-Version"] != nil || strings.HasPrefix(header.Get("X-Api-Key"), "sk-ant-") ||
+	// The SDKs' exchange of OAuth tokens has only the beta header.
+	return header["Anthropic-Version"] != nil || header["Anthropic-Beta"] != nil || strings.HasPrefix(header.Get("X-Api-Key"), "sk-ant-") ||
 		strings.HasPrefix(path, messagesPath+"/") || strings.Contains(path, "/v1"+messagesPath+"/")
 }
 

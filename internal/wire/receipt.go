@@ -10,6 +10,8 @@ type Receipt struct {
 	ID string
 	// ServiceTier is the one that the provider says it used, if it does.
 	ServiceTier string
+	// Mixed marks an answer in which other models than the one asked for had a part, at their own prices.
+	Mixed bool
 }
 
 var noReceipt Receipt

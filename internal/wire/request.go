@@ -220,6 +220,11 @@ func soleText(content value) value {
 	return text
 }
 
+// OnlyText reports whether the content of one of the user's turns is a single text.
+func (r *Request) OnlyText(turn *Turn) bool {
+	return turn.content == 0 || soleText(value{&r.doc, turn.content}).exists()
+}
+
 // textOf returns the text of some contents. It may add to r.buf, so it follows a turn's encoding.
 func (r *Request) textOf(contents ...value) []byte {
 	if len(contents) == 1 {
@@ -239,10 +244,15 @@ func appendTexts(dst []byte, content value) []byte { return appendLines(dst, len
 
 func appendLines(dst []byte, start int, content value) []byte {
 	for _, part := range content.elements() {
-		if text := part.get("text"); text.kind() == '"' {
+		switch text, kind := part.get("text"), part.get("type"); {
+		case text.kind() == '"':
 			dst = appendLines(dst, start, text)
-		} else if part.get("type").is("tool_result") {
+		case kind.is("tool_result"), kind.is("search_result"):
 			dst = appendLines(dst, start, part.get("content"))
+		case kind.is("document") && part.get("source").get("type").is("text"):
+			dst = appendLines(dst, start, part.get("source").get("data"))
+		case kind.is("document"):
+			dst = appendLines(dst, start, part.get("source").get("content"))
 		}
 	}
 	if len(content.text()) > 0 && len(dst) > start {

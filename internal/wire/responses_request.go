@@ -87,6 +87,7 @@ func (r *Request) readResponses(params []member) error {
 	r.Stateful, r.Acts = background || root.get("store").kind() != 'f', background || r.Conversation != ""
 	r.noteTools(root.get("tools"))
 	r.bypassIf(root.get("prompt_cache_options").get("prewarm").isTrue() || root.get("generate").kind() == 'f', "it warms the provider's cache")
+	r.bypassIf(!root.get("prompt_cache_options").get("comparison_response_id").isEmpty(), diagnostics)
 	r.bypassIf(searches(r.Model), "search model")
 	if err := r.encodeParams(params); err != nil {
 		return err
@@ -227,9 +228,9 @@ func (r *Request) readItem(turn *Turn, item value, last bool) (content value, er
 // callsCaller reports whether an item is a call to a tool that awaits its result.
 func callsCaller(item value) bool { return !item.get("call_id").isEmpty() }
 
-// renamable reports whether an item is whole without its id.
+// renamable reports whether an item is of a kind that is whole without its id.
 func renamable(item value) bool {
-	return isMessage(item) && !item.get("content").isNull() || item.get("type").is("function_call") || item.get("type").is("custom_tool_call")
+	return isMessage(item) || item.get("type").is("function_call") || item.get("type").is("custom_tool_call")
 }
 
 func (r *Request) inspectInputPart(part value) (nested value) {

@@ -41,6 +41,7 @@ func TestResponsesThatCannotBeCached(t *testing.T) {
 		ask + `,"background":true`:                                                     "background",
 		ask + `,"prompt":{"id":"pmpt_1"}`:                                              "stored prompt",
 		ask + `,"prompt_cache_options":{"prewarm":true}`:                               "warms",
+		ask + `,"prompt_cache_options":{"comparison_response_id":"resp_1"}`:            diagnostics,
 		ask + `,"tools":[{"type":"web_search"}]`:                                       hostedTool,
 		ask + `,"tools":[{"type":"shell"}]`:                                            hostedTool,
 		`"store":false,"input":[{"id":"msg_1"}]`:                                       "refers to",
@@ -84,6 +85,18 @@ func TestReplayResponse(t *testing.T) {
 		output_item.added reasoning_summary_part.added reasoning_summary_text.delta reasoning_summary_text.done reasoning_summary_part.done output_item.done
 		output_item.added function_call_arguments.delta function_call_arguments.done output_item.done completed`); !slices.Equal(order, want) {
 		t.Errorf("got the events %q", order)
+	}
+}
+
+// Python's SDK raises if an item's id changes on the way.
+func TestAJoinedMessageHasOneID(t *testing.T) {
+	const whole = `{"type":"message","id":"msg_a","content":[]}`
+	_, events, _ := assembleIn(t, Responses, sse(`{"type":"response.output_item.added","item":{"type":"message","id":"msg_a"}}`,
+		`{"type":"response.output_item.done","item":`+whole+`}`, `{"type":"response.completed","response":{"output":[`+whole+`]}}`))
+	for _, e := range events {
+		if joined := Responses.AppendEvent(nil, e, "x", true); !strings.Contains(string(joined), `"msg_x0"`) {
+			t.Errorf("got %s", joined)
+		}
 	}
 }
 

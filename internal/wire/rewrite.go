@@ -162,12 +162,12 @@ func (w *rewriter) replaceTexts(v value, reachedBy string) {
 	}
 }
 
-// notProse lists the keys, in the prompts of Responses and Messages, of names, ids, media and ciphertext.
-// Those APIs keep gaining kinds of item, so any other string is taken for text.
+// notProse lists the keys, in the prompts of Responses and Messages, of names, ids, tools' definitions, media
+// and ciphertext. Those APIs keep gaining kinds of item, so any other string is taken for text.
 var notProse = []string{
-	"type", "role", "status", "phase", "name", "namespace", "id", "call_id", "tool_use_id", "file_id", "version", "cache_control",
-	"previous_response_id", "conversation",
-	"media_type", "data", "url", "image_url", "file_url", "file_data", "encrypted_content", "encrypted_index", "signature",
+	"type", "role", "status", "phase", "name", "namespace", "id", "version", "cache_control", "tools", "definition",
+	"call_id", "caller_id", "tool_use_id", "approval_request_id", "container_id", "file_id", "previous_response_id", "conversation",
+	"media_type", "data", "image_url", "audio_url", "file_url", "file_data", "encrypted_content", "encrypted_index", "signature", "fingerprint",
 }
 
 func (w *rewriter) replaceProse(v value) {
@@ -177,11 +177,15 @@ func (w *rewriter) replaceProse(v value) {
 	for _, element := range v.elements() {
 		w.replaceProse(element)
 	}
+	if !sealOf(v).isEmpty() { // the model's own words, which the provider refuses if they change
+		return
+	}
 	kind := v.get("type")
 	for key, member := range v.members() {
 		switch {
-		case key.is("thinking") && kind.is("thinking"): // signed, and the model's own words
-		case key.is("input"), key.is("variables"), key.is("data") && kind.is("text"): // the keys inside are the caller's
+		case key.is("url") && kind.is("url"), key.is("result") && kind.is("image_generation_call"): // media
+		case key.is("url") && cmp.Or(v.get("encrypted_content"), v.get("encrypted_index")).exists(): // the provider's own finding
+		case key.is("input"), key.is("variables"), key.is("env"), key.is("data") && kind.is("text"): // the keys inside are the caller's
 			w.replaceAll(member)
 		case !slices.ContainsFunc(notProse, key.is):
 			w.replaceProse(member)
