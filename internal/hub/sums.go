@@ -43,7 +43,7 @@ func checkDownload(dir string) error {
 	path := filepath.Join(dir, sumsFile)
 	sums, err := os.Stat(path)
 	if err != nil {
-		return nil //nolint:nilerr // the first release kept no sums
+		return nil //nolint:nilerr // a model may have come without sums
 	}
 	text, err := os.ReadFile(path)
 	if err != nil {

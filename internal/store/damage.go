@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,8 +21,6 @@ const (
 	// Badger takes a damaged log or manifest for one that a crash cut short, and drops the rest without
 	// a word. Then its count is behind the file's. The file needs no sync, since it may lag.
 	countFile = "BATCHES"
-	// logHeader is the size of the header that starts Badger's logs.
-	logHeader = 20
 )
 
 // countKey is in no Table.
@@ -39,7 +36,7 @@ func unsealCount(sealed []byte) (n uint64, ok bool) {
 }
 
 func readCount(dir string) (n uint64, ok bool) {
-	sealed, _ := os.ReadFile(filepath.Join(dir, countFile)) // the first release wrote none
+	sealed, _ := os.ReadFile(filepath.Join(dir, countFile)) // a store may have none
 	return unsealCount(sealed)
 }
 
@@ -68,40 +65,6 @@ func (s *Store) checkCount() (held uint64, err error) {
 		return 0, damaged(s.dir, fmt.Sprintf("the last %d of %d writes are missing", written-held, written))
 	}
 	return held, err
-}
-
-// inspect returns the store's tables, once it has made sure that Badger can open them.
-func inspect(dir string) (tables []*tableFile, err error) {
-	found := map[string]int{}
-	for _, file := range listFiles(dir) {
-		// Badger fails on a log that a crash left without even a header.
-		if ext := filepath.Ext(file.Name()); (ext == ".mem" || ext == ".vlog") && file.Size() < logHeader {
-			err = errors.Join(err, os.Remove(filepath.Join(dir, file.Name())))
-		} else if file.Size() > 0 {
-			found[ext]++
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	listed, err := listedTables(dir)
-	if errors.Is(err, fs.ErrNotExist) && found[".sst"] == 0 {
-		return nil, nil // a new store
-	} else if err != nil {
-		return nil, err
-	}
-	// Without a count, the one sign of a cut manifest is unlisted tables and no log of a crash.
-	if _, counted := readCount(dir); !counted && found[".mem"] == 0 && found[".sst"] > len(listed) {
-		return nil, errors.New("the manifest does not list every table")
-	}
-	for name := range listed {
-		file, err := openTableFile(dir, name)
-		if err != nil {
-			return nil, err
-		}
-		tables = append(tables, file)
-	}
-	return tables, nil
 }
 
 // condemn explains a failure to read, and halts the store if that means damage.

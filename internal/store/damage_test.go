@@ -149,6 +149,27 @@ func TestADamagedLogLosesNoCommitInSilence(t *testing.T) {
 	}
 }
 
+// The count cannot show this loss, since the log holds the latest.
+func TestACutManifestAfterACrashLosesNoCommitInSilence(t *testing.T) {
+	dir := filled(t)
+	manifest := filepath.Join("badger", "MANIFEST")
+	before, err := os.Stat(filepath.Join(dir, manifest))
+	must(t, err)
+	s := open(t, dir)
+	must(t, s.Commit(Invalidations, []byte("the tag"), []byte("1")))
+	must(t, s.Close())
+	s = open(t, dir)
+	must(t, s.Commit(Totals, []byte("later"), nil))
+	crashed := copyOf(t, dir)
+	must(t, os.Truncate(filepath.Join(crashed, manifest), before.Size()+3))
+	_, err = Open(crashed, nil)
+	wantError(t, err, ErrDamaged)
+
+	compacting := copyOf(t, dir)
+	must(t, os.WriteFile(filepath.Join(compacting, "badger", "000009.sst"), make([]byte, 4096), 0o600))
+	wantValue(t, open(t, compacting), Invalidations, "the tag", "1")
+}
+
 // Badger removes its log before it stops compacting.
 func TestAKillDuringCloseIsNoDamage(t *testing.T) {
 	dir := filled(t)

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -56,7 +57,8 @@ func (s *Store) Size() (size int64) {
 func listFiles(dir string) (files []fs.FileInfo) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+		// On Windows the listing has a stale size for a file that is open.
+		if info, err := os.Lstat(filepath.Join(dir, entry.Name())); err == nil && info.Mode().IsRegular() {
 			files = append(files, info)
 		}
 	}

@@ -26,6 +26,7 @@ type tableFile struct {
 	fs.FileInfo
 	path        string
 	first, last []byte // keys
+	newest      uint64 // the version of its last write
 
 	mu    sync.Mutex
 	sound bool
@@ -41,6 +42,7 @@ func openTableFile(dir, name string) (*tableFile, error) {
 	file := &tableFile{FileInfo: info, path: path}
 	return file, readTable(path, options.OnBlockRead, func(t *table.Table) error {
 		file.first, file.last = y.ParseKey(t.Smallest()), y.ParseKey(t.Biggest())
+		file.newest = t.MaxVersion()
 		return nil
 	})
 }
@@ -108,21 +110,6 @@ func (w *writer) verifyAll() {
 		}
 		time.Sleep(linger) // the system may be short of descriptors or memory
 	}
-}
-
-// listedTables returns the names of the table files that make up the store.
-func listedTables(dir string) (map[string]bool, error) {
-	file, err := os.Open(filepath.Join(dir, badger.ManifestFilename))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	manifest, _, err := badger.ReplayManifestFile(file, 0, badger.Options{})
-	names := map[string]bool{}
-	for id := range manifest.Tables {
-		names[table.IDToFilename(id)] = true
-	}
-	return names, err
 }
 
 // verifyChanged checks the tables that are new, or that something has written to, since its last
