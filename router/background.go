@@ -3,7 +3,6 @@ package router
 import (
 	"context"
 	"sync"
-	"time"
 )
 
 // background runs the goroutines that Close must stop and wait for.
@@ -32,22 +31,4 @@ func (b *background) stop() {
 	b.cancel()
 	b.mu.Unlock()
 	b.running.Wait()
-}
-
-// sleep waits for a time or a wake-up, and reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-ctx.Done():
-	case <-wake:
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}
-
-// nudge wakes whoever sleeps on a channel with room for one, now or at their next sleep.
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sooner-llm/sooner/internal/wait"
 	"github.com/sooner-llm/sooner/semcache"
 )
 
@@ -18,9 +19,6 @@ type embedderState struct {
 	settle  func()
 	backlog chan struct{} // nudged when an entry was stored without its vector
 }
-
-// busyPause is the longest that the backlog waits between two calls of the embedder.
-const busyPause = 20 * time.Millisecond
 
 var errLoading = errors.New("the embedding model is loading")
 
@@ -61,19 +59,19 @@ func (r *Router) runEmbedder(ctx context.Context, entriesLoaded <-chan struct{})
 	defer state.settle()
 	for ; !set.usesSemantic(); set = r.settings.Load() { // until a reload turns it on
 		state.trouble.Store(nil)
-		if state.settle(); !sleep(ctx, time.Hour, state.backlog) {
+		if state.settle(); !wait.Sleep(ctx, time.Hour, state.backlog) {
 			return
 		}
 	}
 	state.trouble.Store(&errLoading)
 	sem, release, err := r.loadEmbedder(ctx, set.Semantic)
-	for wait := 10 * time.Second; err != nil; wait = min(2*wait, 10*time.Minute) {
+	for pause := 10 * time.Second; err != nil; pause = min(2*pause, 10*time.Minute) {
 		state.trouble.Store(new(fmt.Errorf("the semantic cache is off: %w", err)))
 		state.settle()
 		if ctx.Err() == nil {
-			r.log.Warn("sooner: serving without the semantic cache", "cause", err, "retry", wait)
+			r.log.Warn("sooner: serving without the semantic cache", "cause", err, "retry", pause)
 		}
-		if !sleep(ctx, wait, nil) {
+		if !wait.Sleep(ctx, pause, nil) {
 			return
 		}
 		sem, release, err = r.loadEmbedder(ctx, set.Semantic)
@@ -99,7 +97,7 @@ func (r *Router) runEmbedder(ctx context.Context, entriesLoaded <-chan struct{})
 	cancel()
 	state.trouble.Store(nil)
 	state.settle()
-	for sleep(ctx, time.Second, nil) && sleep(ctx, time.Hour, state.backlog) {
+	for wait.Sleep(ctx, time.Second, nil) && wait.Sleep(ctx, time.Hour, state.backlog) {
 		r.embedBacklog(ctx, sem)
 	}
 }
@@ -126,34 +124,6 @@ func (r *Router) loadEmbedder(ctx context.Context, c Semantic) (sem *semcache.Ca
 		release()
 	}
 	return sem, release, err
-}
-
-// embedBacklog indexes the entries that have no vector. It pauses between them, to leave the embedder
-// to callers. When the embedder fails it stops, and comes back later.
-func (r *Router) embedBacklog(ctx context.Context, sem *semcache.Cache[*entry]) {
-	for _, e := range r.cache.exact.Values() {
-		if e.question == "" || e.indexed.Load() || !r.cache.alive(e) {
-			continue
-		}
-		began := time.Now()
-		q, err := sem.Embed(ctx, e.question)
-		for errors.Is(err, semcache.ErrBusy) && sleep(ctx, busyPause, nil) {
-			began = time.Now()
-			q, err = sem.Embed(ctx, e.question)
-		}
-		took := time.Since(began)
-		switch {
-		case errors.Is(err, semcache.ErrTooLong):
-			e.indexed.Store(true) // there is nothing more to do for it
-		case err != nil:
-			nudge(r.embedder.backlog)
-			return
-		default:
-			r.cache.index(e, func(sem *semcache.Cache[*entry]) error { sem.Add(e.scope, q, e); return nil })
-			r.cache.rewrite(e, q.MarshalVector())
-			sleep(ctx, min(took, busyPause), nil)
-		}
-	}
 }
 
 func (s *settings) usesSemantic() bool {

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/sooner-llm/sooner/internal/account"
 	"github.com/sooner-llm/sooner/internal/fleet"
+	"github.com/sooner-llm/sooner/internal/wait"
 	"github.com/sooner-llm/sooner/invalidate"
 	"github.com/sooner-llm/sooner/prefix"
 )
@@ -113,7 +114,7 @@ func (m *member) Apply(u fleet.Update) {
 	if u.Floor != m.floor.Load() || u.NewMarks != nil {
 		ledger.Restore(invalidate.All, u.Floor)
 		m.floor.Store(u.Floor)
-		nudge(r.sweepSoon)
+		wait.Nudge(r.sweepSoon)
 	}
 }
 
@@ -138,7 +139,7 @@ func (m *member) Adopt(shared fleet.Entry) (epoch uint64) {
 	}
 	e.foreign = true
 	if r.cache.adopt(e) && e.question != "" && !r.cache.indexStored(e) {
-		nudge(r.embedder.backlog)
+		wait.Nudge(r.embedder.backlog)
 	}
 	return e.stamp.Epoch
 }

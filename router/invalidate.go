@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sooner-llm/sooner/internal/wait"
 	"github.com/sooner-llm/sooner/invalidate"
 )
 
@@ -37,6 +38,6 @@ func (r *Router) InvalidateID(decision string) error {
 func (r *Router) InvalidateAll() error { return r.invalidate(invalidate.All) }
 
 func (r *Router) invalidate(target invalidate.Target) error {
-	defer nudge(r.sweepSoon)
+	defer wait.Nudge(r.sweepSoon)
 	return r.cache.shelf.invalidate(target)
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/sooner-llm/sooner/internal/account"
+	"github.com/sooner-llm/sooner/internal/wait"
 	"github.com/sooner-llm/sooner/policy"
 	"github.com/sooner-llm/sooner/semcache"
 )
@@ -174,7 +175,7 @@ func (x *exchange) store(e *entry) {
 	if x.d.Stored = x.router.cache.put(e, x.embedded); !x.d.Stored {
 		x.withhold("invalidated or overtaken on its way, or larger than the cache")
 	} else if e.question != "" && x.embedded == nil {
-		nudge(x.router.embedder.backlog)
+		wait.Nudge(x.router.embedder.backlog)
 	}
 }
 

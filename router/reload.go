@@ -1,6 +1,10 @@
 package router
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/sooner-llm/sooner/internal/wait"
+)
 
 // Reload replaces the settings. Requests in progress finish under the old ones, and an error leaves
 // those in force. DataDir, MaxLag, LogPrompts and the embedder cannot change, and the Store, Logger,
@@ -27,6 +31,6 @@ func (r *Router) Reload(c Config) error {
 	}
 	r.settings.Store(set)
 	r.cache.resize(set.capacity())
-	nudge(r.embedder.backlog)
+	wait.Nudge(r.embedder.backlog)
 	return nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/sooner-llm/sooner/internal/openaienv"
 	"github.com/sooner-llm/sooner/internal/store"
 	"github.com/sooner-llm/sooner/internal/upstream"
+	"github.com/sooner-llm/sooner/internal/wait"
 	"github.com/sooner-llm/sooner/prefix"
 )
 
@@ -163,10 +164,10 @@ func (r *Router) Client() *openai.Client {
 
 // sweep frees dead entries twice a minute, and soon after an invalidation.
 func (r *Router) sweep(ctx context.Context) {
-	for sleep(ctx, 30*time.Second, r.sweepSoon) {
+	for wait.Sleep(ctx, 30*time.Second, r.sweepSoon) {
 		began := time.Now()
 		r.cache.sweep()
 		// However often invalidations come, sweeping gets a small share of one core.
-		sleep(ctx, max(100*time.Millisecond, 20*time.Since(began)), nil)
+		wait.Sleep(ctx, max(100*time.Millisecond, 20*time.Since(began)), nil)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	openai "github.com/sashabaranov/go-openai"
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/wait"
 	"github.com/sooner-llm/sooner/router"
 )
 
@@ -57,12 +58,10 @@ func (d *Demo) Bustle(ctx context.Context) {
 	defer visitors.Wait()
 	for began := time.Now(); d.simulated != nil; {
 		perSecond := 6 + 2*math.Sin(time.Since(began).Minutes()*2)
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, time.Duration(rand.ExpFloat64()/perSecond*float64(time.Second)), nil) {
 			return
-		case <-time.After(time.Duration(rand.ExpFloat64() / perSecond * float64(time.Second))):
-			visitors.Go(func() { d.visit(ctx) })
 		}
+		visitors.Go(func() { d.visit(ctx) })
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sooner-llm/sooner/internal/wait"
 )
 
 // attempts is how many tries in a row may fail without gaining a byte.
@@ -175,10 +177,8 @@ func retry(ctx context.Context, try func() (gained bool, err error)) error {
 		if _, refused := errors.AsType[refusal](err); err == nil || refused || failures == attempts {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, retryPause, nil) {
 			return context.Cause(ctx)
-		case <-time.After(retryPause):
 		}
 	}
 }

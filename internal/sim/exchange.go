@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/sooner-llm/sooner/internal/wait"
 )
 
 // exchange is one call being answered.
@@ -121,10 +123,7 @@ func (x *exchange) cut() {
 // sleep reports whether the caller is still there after d.
 func (x *exchange) sleep(d time.Duration) bool {
 	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-x.ctx.Done():
-		}
+		return wait.Sleep(x.ctx, d, nil)
 	}
 	return x.ctx.Err() == nil
 }

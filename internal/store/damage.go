@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/dgraph-io/badger/v4"
+	"github.com/sooner-llm/sooner/internal/wait"
 )
 
 const (
@@ -82,7 +83,7 @@ func (s *Store) halt(why error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.halted = cmp.Or(s.halted, why)
-	signal(s.urgent)
+	wait.Nudge(s.urgent)
 }
 
 func (s *Store) whyHalted() error {

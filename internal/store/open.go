@@ -16,6 +16,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/gofrs/flock"
+	"github.com/sooner-llm/sooner/internal/wait"
 )
 
 // format numbers the layout of the folder and the framing of records.
@@ -173,7 +174,7 @@ func (s *Store) shutDown(drained <-chan error) error {
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()
-	signal(s.urgent)
+	wait.Nudge(s.urgent)
 	err := <-drained
 	s.users.Wait()
 	// Badger writes a table as it closes. Left open, it loses nothing: its log is synced.

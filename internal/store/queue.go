@@ -3,6 +3,8 @@ package store
 import (
 	"errors"
 	"fmt"
+
+	"github.com/sooner-llm/sooner/internal/wait"
 )
 
 const (
@@ -81,7 +83,7 @@ func (s *Store) await(c change) error {
 	if !s.enqueue(c) {
 		return ErrClosed
 	}
-	signal(s.urgent)
+	wait.Nudge(s.urgent)
 	return <-done
 }
 
@@ -97,16 +99,9 @@ func (s *Store) enqueue(c change) bool {
 	}
 	s.queue, s.queueBytes = append(s.queue, c), s.queueBytes+c.size()
 	if s.queueBytes > maxBatch {
-		signal(s.urgent)
+		wait.Nudge(s.urgent)
 	} else if len(s.queue) == 1 {
-		signal(s.queued)
+		wait.Nudge(s.queued)
 	}
 	return true
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

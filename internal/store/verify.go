@@ -17,6 +17,7 @@ import (
 	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/badger/v4/y"
 	"github.com/dgraph-io/ristretto/v2/z"
+	"github.com/sooner-llm/sooner/internal/wait"
 )
 
 // A tableFile is one of Badger's sorted files. Nothing may read one that has not been verified:
@@ -105,7 +106,7 @@ func (w *writer) verifyAll() {
 	for !w.isClosed() && w.whyHalted() == nil {
 		if w.view(nil, func(*badger.Txn) error { return nil }) == nil {
 			w.verified.Store(true)
-			signal(w.urgent)
+			wait.Nudge(w.urgent)
 			return
 		}
 		time.Sleep(linger) // the system may be short of descriptors or memory
