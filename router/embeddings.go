@@ -84,6 +84,9 @@ func (b *batch) mask() error {
 	if b.set.guard == nil {
 		return nil
 	}
+	if b.asked.Inputs[0].Tokens > 0 { // then all are
+		return errors.New("guardrails are on, and cannot read an array of tokens: send text (in LangChain, set check_embedding_ctx_length=False)")
+	}
 	var m masker
 	body, err := wire.ReplaceStrings(b.asked.Body, m.with(b.set.guard))
 	if err = cmp.Or(err, m.refusal); err != nil || !m.changed {

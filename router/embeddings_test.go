@@ -261,6 +261,7 @@ func TestVectorsAndPrivacy(t *testing.T) {
 		}
 	}
 	wantIn(t, g.embed(batchOf("a ACME-7")).raw, "guardrail")
+	wantIn(t, g.read(g.open(t.Context(), "/v1/embeddings", `{"model":"m","input":[[64,220]]}`)).raw, "cannot read an array of tokens")
 
 	guest := httptest.NewRecorder()
 	body := strings.NewReader(`{"model":"` + embeddingModel + `","input":"a"}`)
