@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -96,7 +97,7 @@ func (p *provider) last(t *testing.T) sim.Call {
 func (p *provider) lastKey(t *testing.T) string {
 	t.Helper()
 	header := p.last(t).Header
-	return header.Get("X-Api-Key") + strings.TrimPrefix(header.Get("Authorization"), "Bearer ")
+	return cmp.Or(header.Get("X-Api-Key"), strings.TrimPrefix(header.Get("Authorization"), "Bearer "))
 }
 
 // saw reports whether any call held a text, in a header or in its body.

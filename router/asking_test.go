@@ -38,6 +38,9 @@ func anthropicKey(key string) header {
 // carries reports whether a call has the key where the API wants it, and no other.
 func (a *api) carries(h http.Header, key string) bool {
 	want := a.keyed(key)
+	if h.Get("Authorization") == "Bearer "+key { // a configured key goes to a server of Messages in both headers
+		maps.Copy(want, bearer(key))
+	}
 	return !slices.ContainsFunc([]string{"Authorization", "Api-Key", "X-Api-Key"}, func(name string) bool { return h.Get(name) != want[name] })
 }
 

@@ -61,6 +61,29 @@ func TestEachProvidersClientsKeepToTheirOwnUpstream(t *testing.T) {
 	}
 }
 
+func TestAModelAtTheDefaultUpstreamIsThereForAnthropicsClients(t *testing.T) {
+	anthropic := newUpstream(t)
+	g := prepareRig(t, router.Config{APIKey: "local-key", Small: "little", Large: "big", Upstreams: map[string]router.Upstream{"anthropic": {URL: anthropic.url}}})
+	g.api, g.config.SmallUpstream = messagesAPI, g.up.url
+	g.restart()
+	g.want("small", chat(easyTurn, auto))
+	g.want("large", chat(hardTurn, auto))
+	if g.up.Count() != 1 || anthropic.Count() != 1 || !g.api.carries(anthropic.last().Header, "caller-key") {
+		t.Fatalf("%d calls to the default upstream and %d to Anthropic", g.up.Count(), anthropic.Count())
+	}
+	if h := g.up.last().Header; h.Get("Authorization") != "Bearer local-key" || h.Get("X-Api-Key") != "local-key" {
+		t.Errorf("the default upstream got %v", h)
+	}
+
+	// Another server's answers are its own, and it gets no key that was meant for Anthropic.
+	other := newUpstream(t)
+	g.config.Upstream, g.config.SmallUpstream, g.config.APIKey = other.url, other.url, ""
+	g.reload()
+	if g.send(chat(easyTurn, auto)); other.Count() != 1 || !g.api.carries(other.last().Header, "") {
+		t.Errorf("%d calls to the new upstream, or the caller's key", other.Count())
+	}
+}
+
 func TestAnthropicsUpstreamNeedsNoURLOrV1(t *testing.T) {
 	anthropic := newUpstream(t)
 	t.Setenv("ANTHROPIC_BASE_URL", strings.TrimSuffix(anthropic.url, "/v1"))

@@ -67,7 +67,8 @@ func (o *origin) fromAnthropic() bool { return wire.FromAnthropic(o.path, o.head
 
 // atHome reports whether a provider is the caller's default upstream, the only one that its own keys may reach.
 func (x *exchange) atHome(p *provider) bool {
-	return p.home || p == x.set.providers.anthropic && x.fromAnthropic()
+	home, _ := x.set.providers.homeFor(x.path, x.header)
+	return p == home || p.addressed
 }
 
 // forwardHeader returns the headers for a call to a provider.
@@ -93,9 +94,12 @@ func (x *exchange) forwardHeader(p *provider) http.Header {
 		}
 		out[name] = slices.Clip(values)
 	}
-	if p.key != "" && x.fromAnthropic() {
+	// Other servers of Anthropic's API want one header or the other: vLLM reads only Authorization.
+	anthropic := p.key != "" && x.fromAnthropic()
+	if anthropic {
 		out["X-Api-Key"] = []string{p.key}
-	} else if p.key != "" {
+	}
+	if p.key != "" && (!anthropic || !strings.HasPrefix(p.key, "sk-ant-")) {
 		out["Authorization"] = []string{"Bearer " + p.key}
 	}
 	out["Via"] = append(out["Via"], x.router.via)

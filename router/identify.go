@@ -96,6 +96,9 @@ func (x *exchange) hashRequest() {
 	chain := x.hashCaller(unknownHeader, credentialHeader, accountHeader, featureHeader)
 	defer chain.Close()
 	chain.AddString(x.home.replicas[0].id, x.path, x.query, x.req.Model, x.route.identity, x.set.fingerprint)
+	if x.home != x.set.home && slices.ContainsFunc(x.route.targets, func(t target) bool { return t.provider == x.set.home }) {
+		chain.AddString(x.set.home.replicas[0].id) // which a route's identity leaves out
+	}
 	if x.set.ShareAcrossUsers {
 		chain.Add(nil)
 	} else {

@@ -165,7 +165,7 @@ func (x *exchange) guardUnread(req *http.Request) ([]byte, error) {
 func (x *exchange) listRoutes(req *http.Request, res *http.Response, routes []string) *http.Response {
 	var list []byte
 	if res != nil {
-		if res.StatusCode == http.StatusUnauthorized && x.set.routeFor(routes[0]).targets[0].provider == nil {
+		if res.StatusCode == http.StatusUnauthorized && cmp.Or(x.set.routeFor(routes[0]).targets[0].provider, x.home) == x.home {
 			return res
 		}
 		defer res.Body.Close()

@@ -28,7 +28,7 @@ const (
 type provider struct {
 	key      string
 	replicas []*replica
-	// home marks the default upstream, which callers' own keys may reach.
+	// home marks a default upstream.
 	home bool
 	// addressed marks an origin that RoundTrip was sent to, where requests keep their whole paths.
 	addressed bool
@@ -164,8 +164,8 @@ func parseBaseURL(text string) (*url.URL, error) {
 	return base, nil
 }
 
-// find returns the provider with a name or URL. It is nil for the default one, which can differ from
-// request to request.
+// find returns the provider with a name or URL. It is nil for the caller's default one, which can differ
+// from request to request.
 func (ps *providers) find(nameOrURL, key string) (*provider, error) {
 	p := ps.byName[cmp.Or(nameOrURL, homeName)]
 	if p != nil && key != "" {
@@ -184,7 +184,8 @@ func (ps *providers) find(nameOrURL, key string) (*provider, error) {
 			p, ps.byURL[id] = fresh, fresh
 		}
 	}
-	if p.home {
+	// A model that is said to be at the default upstream is there for Anthropic's clients too.
+	if p.home && (nameOrURL == "" || !ps.fixed || p == ps.anthropic) {
 		return nil, nil
 	}
 	return p, nil

@@ -33,6 +33,9 @@ type target struct {
 	facts    policy.Model
 }
 
+// away reports whether the target is at another upstream than the default one.
+func (t target) away() bool { return t.provider != nil && !t.provider.home }
+
 var presets = map[string]struct {
 	priority   int
 	firstToken time.Duration
@@ -118,7 +121,7 @@ func (s *settings) newRoute(name string, c Route, auto []target) (*route, error)
 func (s *settings) direct(targets []target, shared *audits) *route {
 	rt := &route{Route: s.inherit(Route{}), targets: targets, audits: shared}
 	// Listing a model in a route must not orphan its entries at the default upstream.
-	if len(targets) > 1 || targets[0].provider != nil {
+	if len(targets) > 1 || targets[0].away() {
 		rt.identity = describe(targets)
 	}
 	return rt
@@ -160,7 +163,7 @@ func (s *settings) routeNames() (names []string) {
 func describe(targets []target) (text string) {
 	for _, t := range targets {
 		text += fmt.Sprintf("%s %q ", t.tier, t.model)
-		if t.provider != nil {
+		if t.away() {
 			text += fmt.Sprintf("%q ", t.provider.replicas[0].id)
 		}
 	}
