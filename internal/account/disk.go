@@ -11,9 +11,9 @@ import (
 	"github.com/sooner-llm/sooner/internal/store"
 )
 
-// A record is this byte and then JSON. In the table Decisions, a page's key is its shelf and its
-// number. In Totals, a point's key is its timeline and its slot.
-const formatVersion = 1
+// Format is the byte that starts a record, before its JSON. In the table Decisions, a page's key is
+// its shelf and its number. In Totals, a point's key is its timeline and its slot.
+const Format = 1
 
 var summaryKey = []byte("summary")
 
@@ -69,7 +69,7 @@ var errRecord = errors.New("a record is damaged, or is from another version of S
 // scan drops the records that it cannot load, since they might hold prompts that are no longer wanted.
 func scan(disk *store.Store, table store.Table, load func(key, data []byte) bool) (unread error) {
 	err := disk.Scan(table, func(key, value []byte) error {
-		if len(value) == 0 || value[0] != formatVersion || !load(key, value[1:]) {
+		if len(value) == 0 || value[0] != Format || !load(key, value[1:]) {
 			unread = errRecord
 			disk.Delete(table, key)
 		}
@@ -120,7 +120,7 @@ func (b *Books) save(disk *store.Store, repeatPages int) {
 	put := func(table store.Table, key []byte, v any) {
 		data, err := json.Marshal(v)
 		if b.complain("saved", err); err == nil {
-			disk.Put(table, key, append([]byte{formatVersion}, data...))
+			disk.Put(table, key, append([]byte{Format}, data...))
 		}
 	}
 

@@ -1,11 +1,13 @@
 package account
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -56,6 +58,43 @@ func TestHistograms(t *testing.T) {
 	} {
 		if !strings.Contains(metrics, line+"\n") {
 			t.Errorf("missing: %s", line)
+		}
+	}
+}
+
+func TestEmbeddingsAreCountedByInput(t *testing.T) {
+	b := NewBooks(atNoon, nil, false)
+	batch := with(miss(ms), func(d *Decision) { d.Inputs, d.InputHits = 5, 2 })
+	b.Record(batch)
+	b.Record(batch)
+	decision, err := json.Marshal(batch)
+	testenv.Must(t, err)
+	shown := scrape(t, b) + string(decision)
+	for _, want := range []string{
+		"\nsooner_embedding_inputs_total 10\n", "\nsooner_embedding_input_hits_total 4\n", `sooner_requests_total{outcome="small"} 0`,
+		`"inputs":5,`, `"input_hits":2,`,
+	} {
+		if !strings.Contains(shown, want) {
+			t.Errorf("missing: %s", want)
+		}
+	}
+}
+
+func TestTheManualNamesEveryCounterAndField(t *testing.T) {
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "observability.md"))
+	testenv.Must(t, err)
+	var names []string
+	for _, m := range regexp.MustCompile(`# TYPE (\w+) (counter|gauge)`).FindAllStringSubmatch(scrape(t, NewBooks(atNoon, nil, false)), -1) {
+		names = append(names, m[1])
+	}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Decision]()) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			names = append(names, name)
+		}
+	}
+	for _, name := range names {
+		if !strings.Contains(string(manual), "`"+name+"`") {
+			t.Errorf("the manual does not name %s", name)
 		}
 	}
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/sooner-llm/sooner/internal/wait"
 )
 
-// format numbers the layout of the folder and the framing of records.
-const format = 1
+// Format numbers the layout of the folder and the framing of records.
+const Format = 1
 
 // memTableSize is half the length of a memtable's log.
 const memTableSize = 8 << 20
@@ -111,14 +111,14 @@ func checkFormat(path string) error {
 		return err
 	}
 	if len(data) == 0 { // a crash can leave a new file empty
-		return os.WriteFile(path, fmt.Appendln(nil, format), 0o600)
+		return os.WriteFile(path, fmt.Appendln(nil, Format), 0o600)
 	}
 	found, err := strconv.Atoi(strings.TrimSpace(string(data)))
 	switch {
 	case err != nil || found < 1:
 		return damaged(filepath.Dir(path), "FORMAT holds no version")
-	case found > format:
-		return fmt.Errorf("it has format %d, from a newer Sooner, and this one reads up to %d; upgrade, or choose another data folder", found, format)
+	case found > Format:
+		return fmt.Errorf("it has format %d, from a newer Sooner, and this one reads up to %d; upgrade, or choose another data folder", found, Format)
 	}
 	return nil
 }
