@@ -9,13 +9,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 // token returns the token that the daemon has made.
 func (u *user) token() string {
 	u.t.Helper()
 	text, err := os.ReadFile(u.path("state", "sooner", "token"))
-	check(u.t, err)
+	testenv.Must(u.t, err)
 	return strings.TrimSpace(string(text))
 }
 
@@ -160,7 +162,7 @@ func TestTheSocketAndDataAreTheOwnersAlone(t *testing.T) {
 	u.sooner("invalidate", "--tag", "any") // which syncs the store
 
 	seen := map[string]bool{}
-	check(t, filepath.Walk(u.home, func(path string, info fs.FileInfo, err error) error {
+	testenv.Must(t, filepath.Walk(u.home, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}

@@ -51,19 +51,19 @@ func TestARealPageGetsNothing(t *testing.T) {
 	s.expect("direct", smallModel, question, nil)
 
 	// Containers have no sandbox to offer. The browser can reach only this test's servers.
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.NoSandbox, chromedp.WSURLReadTimeout(patience),
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.NoSandbox, chromedp.WSURLReadTimeout(testenv.Patience),
 		chromedp.Flag("host-resolver-rules", "MAP stranger.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	browser, stop := chromedp.NewExecAllocator(t.Context(), options...)
 	defer stop()
 	browser, stop = chromedp.NewContext(browser)
 	defer stop()
-	browser, stop = context.WithTimeout(browser, patience)
+	browser, stop = context.WithTimeout(browser, testenv.Patience)
 	defer stop()
 	page := func(daemon string) string {
 		return fmt.Sprintf(strangersPage, daemon, chatBody(smallModel, question, false))
 	}
 	shown := func() (text string) {
-		eventually(t, "the page's tries", func() bool {
+		testenv.Eventually(t, "the page's tries", func() bool {
 			text, _ = chromedp.Run(browser, chromedp.Evaluate[string](`document.getElementById("read").textContent`))
 			return text != ""
 		})
@@ -72,14 +72,14 @@ func TestARealPageGetsNothing(t *testing.T) {
 
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, page(s.tcp.url)) }))
 	defer site.Close()
-	check(t, chromedp.Do(browser, chromedp.Navigate(site.URL)))
+	testenv.Must(t, chromedp.Do(browser, chromedp.Navigate(site.URL)))
 	read := shown()
 
 	// A site can point its name at this machine once its page has loaded. The daemon is then its own origin.
 	rebound := strings.Replace(s.tcp.url, "127.0.0.1", "stranger.test", 1)
-	check(t, chromedp.Do(browser, chromedp.Navigate(rebound+"/healthz")))
+	testenv.Must(t, chromedp.Do(browser, chromedp.Navigate(rebound+"/healthz")))
 	_, err = chromedp.Run(browser, chromedp.Evaluate[bool](fmt.Sprintf(`document.body.append(document.createRange().createContextualFragment(%q)) ?? true`, page(rebound))))
-	check(t, err)
+	testenv.Must(t, err)
 	read += shown()
 
 	mentions(t, read, "401 /v1/chat/completions", "401 /sooner/invalidate", "401 /sooner/decisions", "401 /v1/models")

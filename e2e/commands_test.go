@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 	"github.com/sooner-llm/sooner/router"
 )
 
@@ -30,7 +31,7 @@ func TestAskAndStats(t *testing.T) {
 	s := u.serve(routed)
 
 	stdout, stderr, err := output(u.command("sooner", append([]string{"ask"}, strings.Fields(question)...)...))
-	check(t, err)
+	testenv.Must(t, err)
 	equal(t, "standard output", stdout, fmt.Sprintf("Simulated answer 1 from %s to: %s\n", smallModel, question))
 	mentions(t, stderr, "small", "first token in")
 	piped := u.command("sooner", "ask")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sooner-llm/sooner/internal/hub"
 	"github.com/sooner-llm/sooner/internal/hub/hubtest"
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 func onlyFile(t *testing.T, pattern string) string {
@@ -27,7 +28,7 @@ func (s *server) servesDegraded(question string, cause ...string) {
 	s.expect("direct", smallModel, question, nil)
 	s.expect("exact", smallModel, question, nil)
 	mentions(s.t, s.get("/readyz", nil).body, cause...)
-	eventually(s.t, "a warning", func() bool { return warning.MatchString(s.printed()) })
+	testenv.Eventually(s.t, "a warning", func() bool { return warning.MatchString(s.printed()) })
 	mentions(s.t, s.printed(), cause...)
 }
 
@@ -39,8 +40,8 @@ func TestADamagedStoreCostsOnlyTheDisk(t *testing.T) {
 
 	s = u.serve()
 	folder := u.path("state", "sooner", "store", "badger")
-	check(t, os.Truncate(onlyFile(t, folder+"/*.sst"), 0))
-	eventually(t, "a purge to fail", func() bool {
+	testenv.Must(t, os.Truncate(onlyFile(t, folder+"/*.sst"), 0))
+	testenv.Eventually(t, "a purge to fail", func() bool {
 		return s.post("/sooner/invalidate", `{"tag": "any"}`, nil).status == http.StatusInternalServerError
 	})
 	s.servesDegraded(nearMiss, folder, "damaged", "delete the folder")
@@ -51,25 +52,25 @@ func TestADamagedStoreCostsOnlyTheDisk(t *testing.T) {
 	u.refused("damaged", "invalidate", "--all")
 	s.stop()
 
-	check(t, os.RemoveAll(folder))
+	testenv.Must(t, os.RemoveAll(folder))
 	equal(t, "/readyz after that advice", u.serve().get("/readyz", nil).body, "ready\n")
 }
 
 func TestADamagedModelCostsOnlyTheSemanticCache(t *testing.T) {
 	u := newUser(t)
 	delete(u.env, "SOONER_STRICTNESS")
-	check(t, os.CopyFS(u.path("model"), os.DirFS(hubtest.Model(t, hub.English))))
+	testenv.Must(t, os.CopyFS(u.path("model"), os.DirFS(hubtest.Model(t, hub.English))))
 	u.env["SOONER_EMBEDDER"] = u.path("model")
 	s := u.serve()
 	s.expect("direct", smallModel, question, nil)
 
-	check(t, os.Truncate(onlyFile(t, u.path("cache", "sooner", "packed", "*.pack")), 0))
+	testenv.Must(t, os.Truncate(onlyFile(t, u.path("cache", "sooner", "packed", "*.pack")), 0))
 	s.expect("direct", smallModel, nearMiss, nil)
 	s.expect("exact", smallModel, nearMiss, nil)
 	s.stop()
 
-	check(t, os.Truncate(u.path("model", "model.safetensors"), 1<<20))
+	testenv.Must(t, os.Truncate(u.path("model", "model.safetensors"), 1<<20))
 	s = u.start(u.command("sooner", "serve"))
-	eventually(t, "a warning", func() bool { return warning.MatchString(s.printed()) })
+	testenv.Eventually(t, "a warning", func() bool { return warning.MatchString(s.printed()) })
 	s.servesDegraded(easy, "model.safetensors", "cut short")
 }

@@ -27,7 +27,7 @@ import (
 func checkedIn(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(testenv.Root(), path))
-	check(t, err)
+	testenv.Must(t, err)
 	return string(text)
 }
 
@@ -48,9 +48,9 @@ type configFile struct {
 func loadConfig(t *testing.T, text string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "sooner.toml")
-	check(t, os.WriteFile(path, []byte(text), 0o600))
+	testenv.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	var file configFile
-	check(t, configfile.Load(path, &file))
+	testenv.Must(t, configfile.Load(path, &file))
 	c := file.Config
 	if c.Small+c.Large == "" {
 		c.Small, c.Large = smallModel, largeModel
@@ -62,8 +62,8 @@ func loadConfig(t *testing.T, text string) {
 	c.DataDir, c.Record = "", ""
 	c.Transport, c.Semantic.Embedder, c.Logger = nowhere{}, nowhere{}, slog.New(slog.DiscardHandler)
 	r, err := router.New(c)
-	check(t, err)
-	check(t, r.Close())
+	testenv.Must(t, err)
+	testenv.Must(t, r.Close())
 }
 
 func TestTheExampleConfigLoadsAndHasEverySetting(t *testing.T) {
@@ -74,7 +74,7 @@ func TestTheExampleConfigLoadsAndHasEverySetting(t *testing.T) {
 	loadConfig(t, allOn)
 
 	var file map[string]any
-	check(t, toml.Unmarshal([]byte(allOn), &file))
+	testenv.Must(t, toml.Unmarshal([]byte(allOn), &file))
 	for _, path := range settingsOf(reflect.TypeFor[configFile]()) {
 		if !has(file, path) {
 			t.Errorf("deploy/sooner.toml lacks %s", strings.Join(path, "."))
@@ -140,15 +140,15 @@ func TestTheSystemdUnit(t *testing.T) {
 	}
 	u.env["NOTIFY_SOCKET"] = u.path("notify")
 	notices, err := net.ListenPacket("unixgram", u.env["NOTIFY_SOCKET"])
-	check(t, err)
+	testenv.Must(t, err)
 	defer notices.Close()
 	u.write("etc/sooner/sooner.toml", "small = 'first'\nlarge = 'large'")
 
 	s := u.start(u.command("sh", "-c", "exec "+setting("ExecStart")))
 	notice := make([]byte, 100)
-	check(t, notices.SetReadDeadline(time.Now().Add(patience)))
+	testenv.Must(t, notices.SetReadDeadline(time.Now().Add(testenv.Patience)))
 	n, _, err := notices.ReadFrom(notice)
-	check(t, err)
+	testenv.Must(t, err)
 	equal(t, "the notice", string(notice[:n]), "READY=1")
 	equal(t, "the socket", s.socket, u.path("run", setting("RuntimeDirectory"), "sooner.sock"))
 	mentions(t, s.printed(), u.path("var/lib", setting("StateDirectory")))
@@ -157,7 +157,7 @@ func TestTheSystemdUnit(t *testing.T) {
 	u.write("etc/sooner/sooner.toml", "small = 'second'\nlarge = 'large'")
 	u.env["MAINPID"] = strconv.Itoa(s.cmd.Process.Pid)
 	succeed(t, u.command("sh", "-c", setting("ExecReload")))
-	eventually(t, "the reload", func() bool { return strings.Contains(s.printed(), "reloaded") })
+	testenv.Eventually(t, "the reload", func() bool { return strings.Contains(s.printed(), "reloaded") })
 	equal(t, "the small model", s.expect("small", "auto", easy, nil).Model, "second")
 	s.stop()
 }

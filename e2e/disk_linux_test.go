@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 var fills = flag.Int("fills", 0, "how often TestADiskFilledDuringHeavyWrites fills the disk in each way")
@@ -21,11 +22,11 @@ var fills = flag.Int("fills", 0, "how often TestADiskFilledDuringHeavyWrites fil
 // smallDisk mounts a file system of the test's own, which needs root.
 func (u *user) smallDisk(size string) string {
 	dir := u.path("disk")
-	check(u.t, os.Mkdir(dir, 0o700))
+	testenv.Must(u.t, os.Mkdir(dir, 0o700))
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size="+size); err != nil {
 		u.t.Skipf("cannot mount a small disk: %v", err)
 	}
-	u.t.Cleanup(func() { check(u.t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	u.t.Cleanup(func() { testenv.Must(u.t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
 	u.env["SOONER_DATA_DIR"] = filepath.Join(dir, "data")
 	return dir
 }
@@ -33,11 +34,11 @@ func (u *user) smallDisk(size string) string {
 // fillDisk plays another program that writes until no byte is left.
 func fillDisk(t *testing.T, disk string) (empty func()) {
 	file, err := os.Create(filepath.Join(disk, "other"))
-	check(t, err)
+	testenv.Must(t, err)
 	defer file.Close()
 	_, err = io.Copy(file, repeated("a"))
 	mentions(t, err.Error(), "no space")
-	return func() { check(t, os.Remove(file.Name())) }
+	return func() { testenv.Must(t, os.Remove(file.Name())) }
 }
 
 func TestAFullOrReadOnlyDiskCostsOnlyTheDisk(t *testing.T) {
@@ -47,10 +48,10 @@ func TestAFullOrReadOnlyDiskCostsOnlyTheDisk(t *testing.T) {
 
 	empty := fillDisk(t, disk)
 	u.refused("nearly full", "invalidate", "--all")
-	eventually(t, "the news", func() bool { return strings.Contains(s.get("/readyz", nil).body, "degraded") })
+	testenv.Eventually(t, "the news", func() bool { return strings.Contains(s.get("/readyz", nil).body, "degraded") })
 	s.servesDegraded(question, "nearly full", disk)
 	empty()
-	eventually(t, "recovery", func() bool { return s.get("/readyz", nil).body == "ready\n" })
+	testenv.Eventually(t, "recovery", func() bool { return s.get("/readyz", nil).body == "ready\n" })
 	u.sooner("invalidate", "--all")
 	s.stop()
 
@@ -60,7 +61,7 @@ func TestAFullOrReadOnlyDiskCostsOnlyTheDisk(t *testing.T) {
 	s.stop()
 	empty()
 
-	check(t, syscall.Mount("", disk, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	testenv.Must(t, syscall.Mount("", disk, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
 	u.refused("read-only file system", "serve", "--socket", filepath.Join(disk, "sooner.sock"))
 	u.serve().servesDegraded(question, "read-only file system", disk)
 }
@@ -79,17 +80,17 @@ func TestADiskFilledDuringHeavyWrites(t *testing.T) {
 	atOnce := func(t *testing.T, disk string) func() { // a disk that shrinks to what it holds
 		var stat syscall.Statfs_t
 		for shrunk := false; !shrunk; {
-			check(t, syscall.Statfs(disk, &stat))
+			testenv.Must(t, syscall.Statfs(disk, &stat))
 			shrunk = syscall.Mount("", disk, "", syscall.MS_REMOUNT, fmt.Sprint("nr_blocks=", stat.Blocks-stat.Bfree)) == nil
 		}
-		return func() { check(t, syscall.Mount("", disk, "", syscall.MS_REMOUNT, "size=1g")) }
+		return func() { testenv.Must(t, syscall.Mount("", disk, "", syscall.MS_REMOUNT, "size=1g")) }
 	}
 	for name, fill := range map[string]func(*testing.T, string) func(){"by writing": fillDisk, "in an instant": atOnce} {
 		crashes := 0
 		for range *fills {
 			s := u.serve()
 			for n := range killQuestions {
-				check(t, k.ask(s, n, "only-if-cached"))
+				testenv.Must(t, k.ask(s, n, "only-if-cached"))
 			}
 			equal(t, "/readyz", s.get("/readyz", nil).body, "ready\n")
 			var writing sync.WaitGroup
@@ -98,7 +99,7 @@ func TestADiskFilledDuringHeavyWrites(t *testing.T) {
 				}
 			})
 			enough := k.provider.Count() + 300 + rng.IntN(500)
-			eventually(t, "writes", func() bool { return k.provider.Count() > enough })
+			testenv.Eventually(t, "writes", func() bool { return k.provider.Count() > enough })
 			empty := fill(t, disk)
 			select {
 			case <-s.exited:

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sooner-llm/sooner/internal/hub"
 	"github.com/sooner-llm/sooner/internal/hub/hubtest"
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 // useHub has the user download models from a stand-in, into their own empty cache.
@@ -66,7 +67,7 @@ func TestFetchPreparesForUseOffline(t *testing.T) {
 
 	u.refused("404", "fetch", "sentence-transformers/misspelt")
 	stdout, stderr, err := output(u.command("sooner", "fetch", hub.English))
-	check(t, err)
+	testenv.Must(t, err)
 	mentions(t, stdout, hub.English+" is ready")
 	mentions(t, stderr, "Downloading")
 
@@ -84,7 +85,7 @@ func TestItServesWhileTheModelDownloads(t *testing.T) {
 	s := u.start(u.command("sooner", append([]string{"serve"}, routed...)...))
 
 	progress := regexp.MustCompile(`[1-9]\d* of \d+ MB`)
-	eventually(t, "progress in /readyz", func() bool { return progress.MatchString(s.get("/readyz", nil).body) })
+	testenv.Eventually(t, "progress in /readyz", func() bool { return progress.MatchString(s.get("/readyz", nil).body) })
 	s.expect("direct", smallModel, question, nil)
 	s.expect("exact", smallModel, question, nil)
 	s.expect("small", "auto", easy, nil)
@@ -95,7 +96,7 @@ func TestItServesWhileTheModelDownloads(t *testing.T) {
 	close(gate)
 	s.awaitReady()
 	// What was stored meanwhile gets its vector in the background.
-	eventually(t, "a semantic hit", func() bool {
+	testenv.Eventually(t, "a semantic hit", func() bool {
 		return s.chat(smallModel, reworded, http.Header{"Cache-Control": {"no-store"}}).header.Get("Sooner-Decision") == "semantic"
 	})
 }

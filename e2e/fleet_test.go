@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 	"github.com/sooner-llm/sooner/internal/valkeytest"
 )
 
@@ -147,7 +148,7 @@ func TestAFleetUnderLoadOutlastsTheLossOfANodeAndOfItsStore(t *testing.T) {
 	awaitRecovery := func() {
 		for i := range fleet.nodes {
 			if s := fleet.nodes[i].Load(); s != nil {
-				eventually(t, "recovery", func() bool { return s.post("/sooner/invalidate", `{"tag":"none"}`, jsonBody()).status == http.StatusOK })
+				testenv.Eventually(t, "recovery", func() bool { return s.post("/sooner/invalidate", `{"tag":"none"}`, jsonBody()).status == http.StatusOK })
 			}
 		}
 	}

@@ -33,10 +33,10 @@ func TestEveryWayToInstall(t *testing.T) {
 				u.env["GOBIN"], u.env["PATH"] = u.path("bin"), u.path("bin")+":"+os.Getenv("PATH")
 				const clone = `git clone --quiet "$REPO" sooner; `
 				script := b.code + "\nsooner demo"
-				switch {
-				case page == "README.md":
+				switch page {
+				case "README.md":
 					script = clone + "cd sooner\n" + b.code + "\ncd; sooner demo"
-				case page == "docs/library.md":
+				case "docs/library.md":
 					u.write("app/main.go", "package main\nimport \""+module+"/router\"\nfunc main() { println(router.OutcomeSemantic, \"hit\") }")
 					script = clone + "cd app; go mod init app\n" + b.code + "\ngo run . 2>&1"
 				}

@@ -19,6 +19,7 @@ import (
 
 	openai "github.com/sashabaranov/go-openai"
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 var kills = flag.Int("kills", 4, "how often TestKillsReviveNothingAndDamageNothing kills the daemon")
@@ -119,7 +120,7 @@ func (k *killTest) churn(s *server, rng *rand.Rand) (wait func()) {
 			time.Sleep(2 * time.Millisecond)
 		}
 	})
-	eventually(k.t, "writes and purges", func() bool { return k.provider.Count() > enough && k.purges.Load() > purges+3 })
+	testenv.Eventually(k.t, "writes and purges", func() bool { return k.provider.Count() > enough && k.purges.Load() > purges+3 })
 	return callers.Wait
 }
 
@@ -137,9 +138,9 @@ func TestKillsReviveNothingAndDamageNothing(t *testing.T) {
 			starting := u.command("sooner", "serve")
 			var printed strings.Builder
 			starting.Stdout, starting.Stderr = &printed, &printed
-			check(t, starting.Start())
+			testenv.Must(t, starting.Start())
 			within(startUp)
-			check(t, starting.Process.Kill())
+			testenv.Must(t, starting.Process.Kill())
 			if _ = starting.Wait(); !socketLine.MatchString(printed.String()) {
 				landed[0]++
 			}
@@ -149,7 +150,7 @@ func TestKillsReviveNothingAndDamageNothing(t *testing.T) {
 		s := u.serve()
 		startUp = time.Since(began)
 		for n := range killQuestions {
-			check(t, k.ask(s, n, "only-if-cached"))
+			testenv.Must(t, k.ask(s, n, "only-if-cached"))
 		}
 		equal(t, "/readyz", s.get("/readyz", nil).body, "ready\n")
 		if landed[0]+landed[1]+landed[2] >= *kills {
@@ -163,7 +164,7 @@ func TestKillsReviveNothingAndDamageNothing(t *testing.T) {
 		}
 		_ = s.cmd.Process.Kill() // it may have ended already
 		if <-s.exited; s.cmd.ProcessState.Exited() {
-			check(t, s.exitErr)
+			testenv.Must(t, s.exitErr)
 			shutDown = shutDown * 2 / 3
 		} else if landed[phase]++; phase == 2 { // so the kills reach the very end
 			shutDown += shutDown / 8

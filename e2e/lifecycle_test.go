@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 func TestASecondDaemonLeavesTheFirstAlone(t *testing.T) {
@@ -31,14 +33,14 @@ func TestOnlyAStaleSocketIsReplaced(t *testing.T) {
 	s := u.serve()
 	s.kill()
 	_, err := os.Lstat(s.socket)
-	check(t, err)
+	testenv.Must(t, err)
 	u.refused("no daemon", "stats")
 	u.serve().expect("direct", smallModel, question, nil)
 
 	notes := u.write("notes.txt", "mine")
 	u.refused("not a socket", "serve", "--socket", notes)
 	text, err := os.ReadFile(notes)
-	check(t, err)
+	testenv.Must(t, err)
 	equal(t, "the file", string(text), "mine")
 	u.refused("shorter", "serve", "--socket", strings.Repeat("x", 120))
 }
@@ -52,14 +54,14 @@ func openHeldStream(t *testing.T, w way) io.Reader {
 	for line := ""; !strings.Contains(line, "Simulated"); {
 		var err error
 		line, err = stream.ReadString('\n')
-		check(t, err)
+		testenv.Must(t, err)
 	}
 	return stream
 }
 
 func (s *server) awaitDrain() {
 	s.t.Helper()
-	eventually(s.t, "the socket to close", func() bool {
+	testenv.Eventually(s.t, "the socket to close", func() bool {
 		conn, err := net.Dial("unix", s.socket)
 		if err == nil {
 			conn.Close()
@@ -78,11 +80,11 @@ func TestSIGTERMDrainsStreams(t *testing.T) {
 	close(u.provider.gate)
 	for _, stream := range streams {
 		rest, err := io.ReadAll(stream)
-		check(t, err)
+		testenv.Must(t, err)
 		mentions(t, string(rest), "kite.", `"finish_reason":"stop"`, "data: [DONE]")
 	}
 	<-s.exited
-	check(t, s.exitErr)
+	testenv.Must(t, s.exitErr)
 	if _, err := os.Lstat(s.socket); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the socket is left: %v", err)
 	}
@@ -94,7 +96,7 @@ func TestASecondSignalEndsItAtOnce(t *testing.T) {
 	stream := openHeldStream(t, s.way)
 	s.signal(syscall.SIGTERM)
 	s.awaitDrain()
-	eventually(t, "the end", func() bool { return s.cmd.Process.Signal(syscall.SIGTERM) != nil })
+	testenv.Eventually(t, "the end", func() bool { return s.cmd.Process.Signal(syscall.SIGTERM) != nil })
 	<-s.exited
 	equal(t, "ended by the signal, not by the drain's limit", s.cmd.ProcessState.Exited(), false)
 	if _, err := io.ReadAll(stream); err == nil {

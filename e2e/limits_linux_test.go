@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 var largeLimits = flag.Bool("large-limits", false, "also test the limits that take gigabytes to reach")
@@ -26,7 +27,7 @@ func (u *user) serveCapped(t *testing.T, mebibytes int) (s *server, done func())
 	return s, func() {
 		equal(t, "/healthz", s.get("/healthz", nil).status, http.StatusOK)
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
-		check(t, err)
+		testenv.Must(t, err)
 		s.stop()
 		peak := decode[int](t, regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1])
 		cpu := s.cmd.ProcessState.UserTime() + s.cmd.ProcessState.SystemTime()

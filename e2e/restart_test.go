@@ -19,6 +19,7 @@ import (
 
 	"github.com/sooner-llm/sooner/internal/daemon"
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 	"github.com/sooner-llm/sooner/router"
 	"github.com/sooner-llm/sooner/semcache"
 )
@@ -51,15 +52,15 @@ func fill(t *testing.T, dir, upstream string) {
 		Upstream: upstream, Transport: canned{}, DataDir: dir, MaxMemory: 8 << 30, MaxDisk: 32 << 30, TTL: 8760 * time.Hour,
 		Semantic: router.Semantic{Strictness: semcache.Off},
 	})
-	check(t, err)
+	testenv.Must(t, err)
 	for n := range *entries {
 		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, chatPath, strings.NewReader(chatBody(smallModel, storedQuestion(n), false)))
 		r.ServeHTTP(httptest.NewRecorder(), req)
 		if n%5000 == 0 {
-			check(t, r.InvalidateTag("none")) // waits for the disk, which would otherwise drop writes
+			testenv.Must(t, r.InvalidateTag("none")) // waits for the disk, which would otherwise drop writes
 		}
 	}
-	check(t, r.Close())
+	testenv.Must(t, r.Close())
 }
 
 // The times that it logs count from exec. They are for reading, and pass or fail nothing.
@@ -70,24 +71,24 @@ func TestARestartServesAtOnce(t *testing.T) {
 	note := filepath.Join(dir, "upstream")
 	address, absent := os.ReadFile(note)
 	l, err := net.Listen("tcp", cmp.Or(string(address), "127.0.0.1:0"))
-	check(t, err)
+	testenv.Must(t, err)
 	provider := &httptest.Server{Listener: l, Config: &http.Server{Handler: &sim.Provider{}}}
 	provider.Start()
 	defer provider.Close()
 	if u.env["OPENAI_BASE_URL"] = provider.URL + "/v1"; absent != nil {
 		fill(t, dir, provider.URL+"/v1")
-		check(t, os.WriteFile(note, []byte(l.Addr().String()), 0o600))
+		testenv.Must(t, os.WriteFile(note, []byte(l.Addr().String()), 0o600))
 	}
 
 	config, socket := u.write("sooner.toml", largeSettings), u.path("sooner.sock")
 	first := func(decision, question string) (took, cpu time.Duration) {
 		cmd, w := u.command("sooner", "serve", "--config", config, "--socket", socket, "--data-dir", dir), way{t, daemon.NewClient(socket).Client, daemon.BaseURL, socket}
 		began := time.Now()
-		check(t, cmd.Start())
-		for _, err := os.Stat(socket); err != nil && time.Since(began) < patience; _, err = os.Stat(socket) {
+		testenv.Must(t, cmd.Start())
+		for _, err := os.Stat(socket); err != nil && time.Since(began) < testenv.Patience; _, err = os.Stat(socket) {
 			time.Sleep(500 * time.Microsecond)
 		}
-		eventually(t, "an answer", func() bool {
+		testenv.Eventually(t, "an answer", func() bool {
 			res, err := w.try(chatPath, strings.NewReader(chatBody(smallModel, question, false)), http.Header{"Cache-Control": {"no-store"}})
 			if err == nil {
 				equal(t, question, res.header.Get("Sooner-Decision"), decision)
@@ -95,9 +96,9 @@ func TestARestartServesAtOnce(t *testing.T) {
 			return err == nil
 		})
 		took = time.Since(began)
-		check(t, cmd.Process.Kill())
+		testenv.Must(t, cmd.Process.Kill())
 		_ = cmd.Wait()
-		check(t, os.Remove(socket))
+		testenv.Must(t, os.Remove(socket))
 		return took.Round(time.Millisecond), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Round(time.Millisecond)
 	}
 	runs := 1

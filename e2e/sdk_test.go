@@ -235,10 +235,10 @@ func (u *user) script(program string, args ...string) script {
 	cmd := u.command(program, args...)
 	cmd.Stderr = os.Stderr
 	in, err := cmd.StdinPipe()
-	check(u.t, err)
+	testenv.Must(u.t, err)
 	out, err := cmd.StdoutPipe()
-	check(u.t, err)
-	check(u.t, cmd.Start())
+	testenv.Must(u.t, err)
+	testenv.Must(u.t, cmd.Start())
 	u.t.Cleanup(func() { _ = cmd.Wait() }) // killed by then
 	return script{json.NewEncoder(in), json.NewDecoder(out)}
 }

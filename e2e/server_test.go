@@ -16,6 +16,7 @@ import (
 
 	openai "github.com/sashabaranov/go-openai"
 	"github.com/sooner-llm/sooner/internal/daemon"
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 // A server is a running `sooner serve`. Its own methods call it on its socket.
@@ -48,10 +49,10 @@ func (u *user) start(cmd *exec.Cmd) *server {
 	t := u.t
 	t.Helper()
 	log, err := os.CreateTemp(u.home, "log")
-	check(t, err)
+	testenv.Must(t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	check(t, cmd.Start())
+	testenv.Must(t, cmd.Start())
 	s := &server{way: way{t: t}, cmd: cmd, log: log.Name(), exited: make(chan struct{})}
 	go func() {
 		s.exitErr = cmd.Wait()
@@ -63,7 +64,7 @@ func (u *user) start(cmd *exec.Cmd) *server {
 		}
 	})
 
-	eventually(t, "the daemon's banner", func() bool {
+	testenv.Eventually(t, "the daemon's banner", func() bool {
 		select {
 		case <-s.exited:
 			t.Fatalf("the daemon ended: %v", s.exitErr)
@@ -82,23 +83,23 @@ func (u *user) start(cmd *exec.Cmd) *server {
 
 func (s *server) awaitReady() {
 	s.t.Helper()
-	eventually(s.t, "/readyz", func() bool { return s.get("/readyz", nil).status == http.StatusOK })
+	testenv.Eventually(s.t, "/readyz", func() bool { return s.get("/readyz", nil).status == http.StatusOK })
 }
 
 func (s *server) printed() string {
 	text, err := os.ReadFile(s.log)
-	check(s.t, err)
+	testenv.Must(s.t, err)
 	return string(text)
 }
 
-func (s *server) signal(signal syscall.Signal) { check(s.t, s.cmd.Process.Signal(signal)) }
+func (s *server) signal(signal syscall.Signal) { testenv.Must(s.t, s.cmd.Process.Signal(signal)) }
 
 // stop asks the daemon to end, which it must do cleanly.
 func (s *server) stop() {
 	s.t.Helper()
 	s.signal(syscall.SIGTERM)
 	<-s.exited
-	check(s.t, s.exitErr)
+	testenv.Must(s.t, s.exitErr)
 }
 
 func (s *server) kill() {
@@ -123,12 +124,12 @@ type response struct {
 func (w way) open(method, path, body string, header http.Header) *http.Response {
 	w.t.Helper()
 	req, err := http.NewRequestWithContext(w.t.Context(), method, w.url+path, strings.NewReader(body))
-	check(w.t, err)
+	testenv.Must(w.t, err)
 	if header != nil {
 		req.Header = header
 	}
 	res, err := w.client.Do(req)
-	check(w.t, err)
+	testenv.Must(w.t, err)
 	return res
 }
 
@@ -137,7 +138,7 @@ func (w way) do(method, path, body string, header http.Header) response {
 	res := w.open(method, path, body, header)
 	defer res.Body.Close()
 	text, err := io.ReadAll(res.Body)
-	check(w.t, err)
+	testenv.Must(w.t, err)
 	return response{res.StatusCode, res.Header, string(text)}
 }
 

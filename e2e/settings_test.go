@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 func TestFlagsOverrideVariablesWhichOverrideTheFile(t *testing.T) {
@@ -47,7 +49,7 @@ func TestSIGHUPReloadsOnlyGoodSettings(t *testing.T) {
 	reload := func(text, logged string) {
 		u.write("sooner.toml", text)
 		s.signal(syscall.SIGHUP)
-		eventually(t, logged, func() bool { return strings.Contains(s.printed(), logged) })
+		testenv.Eventually(t, logged, func() bool { return strings.Contains(s.printed(), logged) })
 	}
 	s.expect("direct", smallModel, question, nil)
 	equal(t, "the small model", s.expect("small", "auto", easy, nil).Model, "first")
@@ -112,8 +114,8 @@ func TestOpenAIsKeyGoesOnlyToOpenAIsBaseURL(t *testing.T) {
 func TestItRefusesItselfAsAnUpstream(t *testing.T) {
 	u := newUser(t)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, free.Close())
+	testenv.Must(t, err)
+	testenv.Must(t, free.Close())
 	// As when the daemon is started again in the shell where its own advice was followed.
 	u.env["OPENAI_BASE_URL"] = fmt.Sprintf("http://localhost:%d/v1", free.Addr().(*net.TCPAddr).Port)
 	u.refused("is this daemon", "serve", "--listen", free.Addr().String())
@@ -128,7 +130,7 @@ func TestItRefusesItselfAsAnUpstream(t *testing.T) {
 	defer proxy.Close()
 	s := u.serve(onTCP, []string{"--upstream", proxy.URL + "/v1"})
 	address, err := url.Parse(s.tcp.url)
-	check(t, err)
+	testenv.Must(t, err)
 	back.Store(address)
 	res := s.chat(smallModel, question, nil)
 	equal(t, "status", res.status, http.StatusLoopDetected)

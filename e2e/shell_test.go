@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 // Each shell gets a terminal, and is typed at.
@@ -31,7 +32,7 @@ func TestTabCompletes(t *testing.T) {
 			u.write("traffic.jsonl", "")
 			shell := u.command(program(t, c.shell), c.flag, "-i")
 			terminal, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 24, Cols: 200})
-			check(t, err)
+			testenv.Must(t, err)
 			defer terminal.Close()
 			go func() { _, _ = io.Copy(io.Discard, terminal) }() // until it is closed
 			fmt.Fprintln(terminal, c.load)
@@ -46,11 +47,11 @@ func TestTabCompletes(t *testing.T) {
 				name := u.path(strings.ReplaceAll(want, " ", "_"))
 				fmt.Fprintf(terminal, "sooner %s > %s\x01echo \n", typed, name)
 				var line []byte
-				eventually(t, want, func() bool { line, _ = os.ReadFile(name); return len(line) > 0 })
+				testenv.Eventually(t, want, func() bool { line, _ = os.ReadFile(name); return len(line) > 0 })
 				equal(t, typed, string(line), "sooner "+want+"\n")
 			}
 			fmt.Fprintln(terminal, "exit")
-			check(t, shell.Wait())
+			testenv.Must(t, shell.Wait())
 		})
 	}
 }
@@ -73,7 +74,7 @@ func exitStatus(t *testing.T, err error) int {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return exit.ExitCode()
 	}
-	check(t, err)
+	testenv.Must(t, err)
 	return 0
 }
 
@@ -86,7 +87,7 @@ func TestExitStatuses(t *testing.T) {
 	}{
 		{"help bench tune", "--max-wrong", 0},
 		{"stats", "no daemon", 1},
-		{"ask --modle x", "sooner ask --help", 2},
+		{"ask --engine x", "sooner ask --help", 2},
 		{"bench load", "--rate", 2},
 		{"bench tune few.csv --small gpt-6-luna --large gpt-6.2-sol", "NOT shown", 3},
 	} {
@@ -111,11 +112,11 @@ func TestCtrlCEndsAWaitForInput(t *testing.T) {
 	for _, args := range []string{"ask --socket none", "preload - --scope s", "bench replay -"} {
 		cmd := u.command("sooner", strings.Fields(args)...)
 		input, err := cmd.StdinPipe()
-		check(t, err)
-		check(t, cmd.Start())
+		testenv.Must(t, err)
+		testenv.Must(t, cmd.Start())
 		_, err = input.Write(make([]byte, 1<<20)) // more than a pipe holds, so it is reading by now
-		check(t, err)
-		check(t, cmd.Process.Signal(syscall.SIGINT))
+		testenv.Must(t, err)
+		testenv.Must(t, cmd.Process.Signal(syscall.SIGINT))
 		equal(t, args, exitStatus(t, cmd.Wait()), 130)
 	}
 }
@@ -125,9 +126,9 @@ func TestAnInterruptedLiveReplayGoesOn(t *testing.T) {
 	u.write("rows.csv", "prompt\n"+easy+"\n"+getsHeld+"\n")
 	args := []string{"bench", "replay", "rows.csv", "--live", "--yes"}
 	cut := u.command("sooner", args...)
-	check(t, cut.Start())
-	eventually(t, "the second call", func() bool { return u.provider.count() == 2 })
-	check(t, cut.Process.Signal(syscall.SIGINT))
+	testenv.Must(t, cut.Start())
+	testenv.Eventually(t, "the second call", func() bool { return u.provider.count() == 2 })
+	testenv.Must(t, cut.Process.Signal(syscall.SIGINT))
 	equal(t, "status", exitStatus(t, cut.Wait()), 130)
 
 	close(u.provider.gate)

@@ -52,8 +52,8 @@ func buildGoSnippets(t *testing.T, blocks []block) (binary string) {
 	}
 	for name, text := range files {
 		path := filepath.Join(dir, name)
-		check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		check(t, os.WriteFile(path, []byte(text), 0o600))
+		testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		testenv.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	}
 	build := exec.Command("go", "build", "-mod=mod", "-buildvcs=false", "-ldflags=-s", "-o", "app")
 	build.Dir, build.Env = dir, append(os.Environ(), "CGO_ENABLED=0")

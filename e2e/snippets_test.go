@@ -52,7 +52,7 @@ func blocksOf(t *testing.T, page string) (blocks []block) {
 func TestTheManual(t *testing.T) {
 	t.Parallel()
 	pages, err := fs.Glob(os.DirFS(testenv.Root()), "docs/*.md")
-	check(t, err)
+	testenv.Must(t, err)
 	pages = append(pages, "README.md")
 	var all []block
 	for _, page := range pages {

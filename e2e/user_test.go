@@ -15,15 +15,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/sooner-llm/sooner/internal/hub"
 	"github.com/sooner-llm/sooner/internal/hub/hubtest"
 	"github.com/sooner-llm/sooner/internal/testenv"
 )
-
-// patience ends a wait that would otherwise hang. It is no target: a busy machine must pass too.
-const patience = 2 * time.Minute
 
 var binDir string
 
@@ -72,9 +68,9 @@ type user struct {
 func newUser(t *testing.T) *user {
 	t.Helper()
 	t.Parallel()
-	check(t, buildOnce())
+	testenv.Must(t, buildOnce())
 	home, err := os.MkdirTemp("", "e2e") // the path of t.TempDir is too long for a socket
-	check(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { os.RemoveAll(home) })
 	u := &user{t: t, home: home, provider: newProvider(t)}
 	u.env = map[string]string{
@@ -91,7 +87,7 @@ func (u *user) withModel() *user {
 	u.t.Helper()
 	hubtest.Model(u.t, hub.Default)
 	packs, err := hub.PackDir()
-	check(u.t, err)
+	testenv.Must(u.t, err)
 	u.env["SOONER_CACHE_DIR"] = filepath.Dir(packs)
 	delete(u.env, "SOONER_STRICTNESS")
 	return u
@@ -103,8 +99,8 @@ func (u *user) path(elem ...string) string { return filepath.Join(u.home, filepa
 func (u *user) write(name, text string) string {
 	u.t.Helper()
 	path := u.path(name)
-	check(u.t, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(u.t, os.WriteFile(path, []byte(text), 0o600))
+	testenv.Must(u.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	testenv.Must(u.t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -113,7 +109,7 @@ func (u *user) command(program string, args ...string) *exec.Cmd {
 	if program == "sooner" {
 		program = filepath.Join(binDir, program)
 	}
-	ctx, cancel := context.WithTimeout(u.t.Context(), 2*patience)
+	ctx, cancel := context.WithTimeout(u.t.Context(), 2*testenv.Patience)
 	u.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = u.home
@@ -170,13 +166,6 @@ func decode[T any](t *testing.T, text string) (v T) {
 	return v
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
@@ -189,15 +178,6 @@ func mentions(t *testing.T, text string, parts ...string) {
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
 			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(began) > patience {
-			t.Fatalf("still waiting for %s", what)
 		}
 	}
 }

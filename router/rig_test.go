@@ -21,6 +21,7 @@ import (
 	"github.com/sooner-llm/sooner/internal/hub"
 	"github.com/sooner-llm/sooner/internal/hub/hubtest"
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 	"github.com/sooner-llm/sooner/router"
 	"github.com/sooner-llm/sooner/semcache"
 )
@@ -131,9 +132,7 @@ func (g *rig) asTransport() *rig {
 
 func (g *rig) ok(err error) {
 	g.t.Helper()
-	if err != nil {
-		g.t.Fatal(err)
-	}
+	testenv.Must(g.t, err)
 }
 
 func (g *rig) advance(d time.Duration) { g.skew.Add(int64(d)) }
@@ -141,11 +140,7 @@ func (g *rig) advance(d time.Duration) { g.skew.Add(int64(d)) }
 // eventually waits for something that happens in the background.
 func (g *rig) eventually(what string, happened func() bool) {
 	g.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !happened(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			g.t.Fatalf("waited in vain for %s", what)
-		}
-	}
+	testenv.Eventually(g.t, what, happened)
 }
 
 var models sync.Map

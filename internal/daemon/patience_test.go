@@ -20,20 +20,14 @@ import (
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 	"github.com/sooner-llm/sooner/router"
 	"github.com/sooner-llm/sooner/semcache"
 )
 
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func shortSocket(t *testing.T) string {
 	dir, err := os.MkdirTemp("", "daemon") // the path of t.TempDir is too long
-	noError(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	return filepath.Join(dir, "s")
 }
@@ -45,10 +39,10 @@ func serveWith(t *testing.T, upstream http.Handler, change func(*patience)) stri
 	t.Cleanup(provider.Close)
 	log := slog.New(slog.DiscardHandler)
 	r, err := router.New(router.Config{Upstream: provider.URL + "/v1", Logger: log, Semantic: router.Semantic{Strictness: semcache.Off}})
-	noError(t, err)
+	testenv.Must(t, err)
 	socket := shortSocket(t)
 	d, err := Listen(socket, "", "")
-	noError(t, err)
+	testenv.Must(t, err)
 	change(&d.patience)
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = d.Serve(t.Context(), r, log) })
@@ -59,18 +53,18 @@ func serveWith(t *testing.T, upstream http.Handler, change func(*patience)) stri
 // begin opens a connection and sends the start of a request.
 func begin(t *testing.T, socket, format string, args ...any) net.Conn {
 	conn, err := net.Dial("unix", socket)
-	noError(t, err)
+	testenv.Must(t, err)
 	context.AfterFunc(t.Context(), func() { conn.Close() })
-	noError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	testenv.Must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	_, err = fmt.Fprintf(conn, format, args...)
-	noError(t, err)
+	testenv.Must(t, err)
 	return conn
 }
 
 func wantResponse(t *testing.T, conn net.Conn, status int, text string) {
 	t.Helper()
 	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	noError(t, err)
+	testenv.Must(t, err)
 	defer res.Body.Close()
 	if body, err := io.ReadAll(res.Body); err != nil || res.StatusCode != status || !strings.Contains(string(body), text) {
 		t.Fatalf("got %d %.300s, %v; want %d with %q", res.StatusCode, body, err, status, text)
@@ -99,7 +93,7 @@ func TestACallerWhoWithholdsARequestIsDropped(t *testing.T) {
 	wantResponse(t, noBody, http.StatusBadRequest, "too slow")
 	wantResponse(t, unreadBody, http.StatusNotFound, "")
 	_, err := io.ReadAll(noHeaders)
-	noError(t, err)
+	testenv.Must(t, err)
 }
 
 func TestASlowUpstreamIsNotTheCallersFault(t *testing.T) {
@@ -159,7 +153,7 @@ func TestLargeBodiesShareTheirRoom(t *testing.T) {
 	wantResponse(t, begin(t, socket, withSize, len(plainAsk), plainAsk), http.StatusOK, "")
 
 	for _, conn := range holders[:2] {
-		noError(t, conn.(halfCloser).CloseWrite())
+		testenv.Must(t, conn.(halfCloser).CloseWrite())
 		wantResponse(t, conn, http.StatusBadRequest, "")
 	}
 	for range 3 { // each gives its room back
@@ -172,7 +166,7 @@ func TestOneOfManyTakesAStaleSocket(t *testing.T) {
 	socket := shortSocket(t)
 	for range 50 {
 		stale, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
-		noError(t, err)
+		testenv.Must(t, err)
 		stale.SetUnlinkOnClose(false)
 		stale.Close()
 		var starting sync.WaitGroup

@@ -17,16 +17,10 @@ import (
 	"github.com/sooner-llm/sooner/internal/hub"
 	"github.com/sooner-llm/sooner/internal/hub/hubtest"
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 	"github.com/sooner-llm/sooner/router"
 	"github.com/sooner-llm/sooner/semcache"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func newRouter(t *testing.T, semantic, logPrompts bool) *router.Router {
 	upstream := httptest.NewServer(&sim.Provider{})
@@ -38,9 +32,9 @@ func newRouter(t *testing.T, semantic, logPrompts bool) *router.Router {
 		c.Semantic.Strictness = semcache.Off
 	}
 	r, err := router.New(c)
-	must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { r.Close() })
-	must(t, r.Ready(t.Context()))
+	testenv.Must(t, r.Ready(t.Context()))
 	return r
 }
 
@@ -48,9 +42,9 @@ func ask(t *testing.T, ctx context.Context, r *router.Router, label, question st
 	t.Helper()
 	res, err := r.Client().CreateChatCompletion(router.With(ctx, router.Options{Label: label}),
 		openai.ChatCompletionRequest{Model: "auto", Messages: []openai.ChatCompletionMessage{{Role: "user", Content: question}}})
-	must(t, err)
+	testenv.Must(t, err)
 	d, err := r.Decision(res.Header().Get("Sooner-Id"))
-	must(t, err)
+	testenv.Must(t, err)
 	return d
 }
 
@@ -59,13 +53,13 @@ func background(t *testing.T, serve func(context.Context) error) (stop func()) {
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() { ended <- serve(ctx) }()
-	t.Cleanup(func() { must(t, <-ended) })
+	t.Cleanup(func() { testenv.Must(t, <-ended) })
 	return stop
 }
 
 func newBridge(t *testing.T, r *router.Router) (b *dashboard.Bridge, stop func()) {
 	b, err := dashboard.NewBridge(daemon.Handler(r))
-	must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(b.Close)
 	return b, background(t, b.Serve)
 }
@@ -73,10 +67,10 @@ func newBridge(t *testing.T, r *router.Router) (b *dashboard.Bridge, stop func()
 // overTCP starts a daemon and returns the address of its page.
 func overTCP(t *testing.T, r *router.Router, token string) string {
 	dir, err := os.MkdirTemp("", "sooner") // short enough for a socket
-	must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	d, err := daemon.Listen(filepath.Join(dir, "s"), "127.0.0.1:0", token)
-	must(t, err)
+	testenv.Must(t, err)
 	background(t, func(ctx context.Context) error { return d.Serve(ctx, r, slog.New(slog.DiscardHandler)) })
 	return "http://" + d.TCPAddress().String() + dashboard.Path
 }
@@ -84,15 +78,15 @@ func overTCP(t *testing.T, r *router.Router, token string) string {
 func call(t *testing.T, method, url, token, body string) (status int, text string) {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	must(t, err)
+	testenv.Must(t, err)
 	if token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	res, err := http.DefaultClient.Do(req)
-	must(t, err)
+	testenv.Must(t, err)
 	defer res.Body.Close()
 	data, err := io.ReadAll(res.Body)
-	must(t, err)
+	testenv.Must(t, err)
 	return res.StatusCode, string(data)
 }
 

@@ -29,7 +29,7 @@ func TestInABrowser(t *testing.T) {
 	defer stop()
 	browser, stop = chromedp.NewContext(browser)
 	defer stop()
-	must(t, chromedp.Do(browser, chromedp.EmulateViewport(1280, 900)))
+	testenv.Must(t, chromedp.Do(browser, chromedp.EmulateViewport(1280, 900)))
 
 	for name, test := range map[string]func(tab){"traffic": testTraffic, "token": testToken, "opener": testOpener} {
 		t.Run(name, func(t *testing.T) {
@@ -47,7 +47,7 @@ type tab struct {
 
 func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.Helper()
-	must(b.T, chromedp.Do(b.ctx, steps...))
+	testenv.Must(b.T, chromedp.Do(b.ctx, steps...))
 }
 
 // until waits for an expression to be true. An error may only mean that the page is still loading.
@@ -144,10 +144,10 @@ func testOpener(b tab) {
 		b.Skip("it stands in for xdg-open")
 	}
 	dir := b.TempDir()
-	must(b.T, os.WriteFile(filepath.Join(dir, "xdg-open"), []byte("#!/bin/sh\nprintf %s \"$*\" > \"$0.arguments\"\n"), 0o700))
+	testenv.Must(b.T, os.WriteFile(filepath.Join(dir, "xdg-open"), []byte("#!/bin/sh\nprintf %s \"$*\" > \"$0.arguments\"\n"), 0o700))
 	b.Setenv("PATH", dir)
 	bridge, _ := newBridge(b.T, newRouter(b.T, false, false))
-	must(b.T, bridge.OpenBrowser())
+	testenv.Must(b.T, bridge.OpenBrowser())
 	var file []byte
 	for ; len(file) == 0 && b.ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 		file, _ = os.ReadFile(filepath.Join(dir, "xdg-open.arguments"))

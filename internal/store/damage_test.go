@@ -12,6 +12,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 // asIfLarge has Open leave the tables to be verified later.
@@ -23,19 +25,19 @@ func asIfLarge(t *testing.T) {
 
 func copyOf(t *testing.T, dir string) string {
 	to := t.TempDir()
-	must(t, os.CopyFS(to, os.DirFS(dir)))
+	testenv.Must(t, os.CopyFS(to, os.DirFS(dir)))
 	return to
 }
 
 // overwrite changes a file in place, at the first place where it holds a text.
 func overwrite(t *testing.T, path, text, with string) {
 	data, err := os.ReadFile(path)
-	must(t, err)
+	testenv.Must(t, err)
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	must(t, err)
+	testenv.Must(t, err)
 	defer file.Close()
 	_, err = file.WriteAt([]byte(with), int64(bytes.Index(data, []byte(text))))
-	must(t, err)
+	testenv.Must(t, err)
 }
 
 // Whatever happens to a file, the store is either whole or reported as damaged.
@@ -55,16 +57,16 @@ func TestDamageIsReported(t *testing.T) {
 				dir := copyOf(t, sound)
 				path := filepath.Join(dir, "badger", file.Name())
 				data, err := os.ReadFile(path)
-				must(t, err)
-				must(t, os.Remove(path))
+				testenv.Must(t, err)
+				testenv.Must(t, os.Remove(path))
 				if data = harms[name](data); data != nil {
-					must(t, os.WriteFile(path, data, 0o600))
+					testenv.Must(t, os.WriteFile(path, data, 0o600))
 				}
 				s, err := Open(dir, nil)
 				if errors.Is(err, ErrDamaged) {
 					return
 				}
-				must(t, err)
+				testenv.Must(t, err)
 				defer s.Close()
 				if n, err := count(s); n != 50 || err != nil {
 					t.Fatalf("opened with %d records, %v", n, err)
@@ -82,7 +84,7 @@ func TestDamageNeverUncoversAnOlderValue(t *testing.T) {
 		for i := range 100 {
 			s.Put(Entries, fmt.Appendf(nil, "key %02d", i), fmt.Appendf(nil, "%s %2000s", age, ""))
 		}
-		must(t, s.Close())
+		testenv.Must(t, s.Close())
 	}
 	overwrite(t, filepath.Join(dir, "badger", "000002.sst"), "key 00", "key 0/")
 	s, err := Open(dir, nil)
@@ -96,28 +98,28 @@ func TestDamageNeverUncoversAnOlderValue(t *testing.T) {
 func TestALargeStoreOpensBeforeItIsVerified(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir)
-	must(t, s.Commit(Invalidations, []byte("tag"), []byte("1")))
+	testenv.Must(t, s.Commit(Invalidations, []byte("tag"), []byte("1")))
 	for i := range 200 {
 		s.Put(Entries, fmt.Appendf(nil, "%03d", i), fmt.Appendf(nil, "answer %03d%100000s", i, ""))
 	}
-	must(t, s.Sync())
-	await(t, "a compaction", func() bool { return s.db.Levels()[0].NumTables < 2 })
-	must(t, s.Close())
+	testenv.Must(t, s.Sync())
+	testenv.Eventually(t, "a compaction", func() bool { return s.db.Levels()[0].NumTables < 2 })
+	testenv.Must(t, s.Close())
 	asIfLarge(t)
 
 	s = open(t, dir)
 	wantValue(t, s, Entries, "000", fmt.Sprintf("answer 000%100000s", ""))
-	must(t, s.Commit(Invalidations, []byte("tag"), []byte("2")))
-	await(t, "compaction to be allowed", func() bool {
+	testenv.Must(t, s.Commit(Invalidations, []byte("tag"), []byte("2")))
+	testenv.Eventually(t, "compaction to be allowed", func() bool {
 		s.inUse.RLock()
 		defer s.inUse.RUnlock()
 		return s.db.Opts().NumCompactors > 0
 	})
 	wantValue(t, s, Invalidations, "tag", "2")
-	must(t, s.Close())
+	testenv.Must(t, s.Close())
 
 	tables, err := inspect(s.dir)
-	must(t, err)
+	testenv.Must(t, err)
 	for _, table := range tables {
 		if table.mayHold(diskKey(Entries, []byte("000"))) {
 			overwrite(t, table.path, "answer 000", "A")
@@ -136,11 +138,11 @@ func TestALargeStoreOpensBeforeItIsVerified(t *testing.T) {
 // A copy of an open store is what a crash would leave.
 func TestADamagedLogLosesNoCommitInSilence(t *testing.T) {
 	dir := filled(t)
-	must(t, open(t, dir).Commit(Invalidations, []byte("the tag"), []byte("1")))
+	testenv.Must(t, open(t, dir).Commit(Invalidations, []byte("the tag"), []byte("1")))
 	wantValue(t, open(t, copyOf(t, dir)), Invalidations, "the tag", "1")
 	for _, harm := range []func(log string){
 		func(log string) { overwrite(t, log, "the tag", "T") },
-		func(log string) { must(t, os.Truncate(log, 0)) },
+		func(log string) { testenv.Must(t, os.Truncate(log, 0)) },
 	} {
 		crashed := copyOf(t, dir)
 		harm(filepath.Join(crashed, "badger", "00001.mem"))
@@ -154,26 +156,26 @@ func TestACutManifestAfterACrashLosesNoCommitInSilence(t *testing.T) {
 	dir := filled(t)
 	manifest := filepath.Join("badger", "MANIFEST")
 	before, err := os.Stat(filepath.Join(dir, manifest))
-	must(t, err)
+	testenv.Must(t, err)
 	s := open(t, dir)
-	must(t, s.Commit(Invalidations, []byte("the tag"), []byte("1")))
-	must(t, s.Close())
+	testenv.Must(t, s.Commit(Invalidations, []byte("the tag"), []byte("1")))
+	testenv.Must(t, s.Close())
 	s = open(t, dir)
-	must(t, s.Commit(Totals, []byte("later"), nil))
+	testenv.Must(t, s.Commit(Totals, []byte("later"), nil))
 	crashed := copyOf(t, dir)
-	must(t, os.Truncate(filepath.Join(crashed, manifest), before.Size()+3))
+	testenv.Must(t, os.Truncate(filepath.Join(crashed, manifest), before.Size()+3))
 	_, err = Open(crashed, nil)
 	wantError(t, err, ErrDamaged)
 
 	compacting := copyOf(t, dir)
-	must(t, os.WriteFile(filepath.Join(compacting, "badger", "000009.sst"), make([]byte, 4096), 0o600))
+	testenv.Must(t, os.WriteFile(filepath.Join(compacting, "badger", "000009.sst"), make([]byte, 4096), 0o600))
 	wantValue(t, open(t, compacting), Invalidations, "the tag", "1")
 }
 
 // Badger removes its log before it stops compacting.
 func TestAKillDuringCloseIsNoDamage(t *testing.T) {
 	dir := filled(t)
-	must(t, os.WriteFile(filepath.Join(dir, "badger", "000002.sst"), make([]byte, 4096), 0o600))
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "badger", "000002.sst"), make([]byte, 4096), 0o600))
 	if n, err := count(open(t, dir)); n != 50 || err != nil {
 		t.Fatalf("found %d records, %v", n, err)
 	}
@@ -183,8 +185,8 @@ func TestDamageWhileOpenHaltsTheStore(t *testing.T) {
 	sound := filled(t)
 	harms := map[string]func(dir string){
 		"value":     func(dir string) { overwrite(t, filepath.Join(dir, "000001.sst"), "answer 17", "A") },
-		"table cut": func(dir string) { must(t, os.Truncate(filepath.Join(dir, "000001.sst"), 0)) },
-		"log cut":   func(dir string) { must(t, os.Truncate(filepath.Join(dir, "00001.mem"), 0)) },
+		"table cut": func(dir string) { testenv.Must(t, os.Truncate(filepath.Join(dir, "000001.sst"), 0)) },
+		"log cut":   func(dir string) { testenv.Must(t, os.Truncate(filepath.Join(dir, "00001.mem"), 0)) },
 	}
 	uses := map[string]func(*Store) error{
 		"get":    func(s *Store) error { _, err := s.Get(Entries, []byte("17")); return err },
@@ -198,7 +200,7 @@ func TestDamageWhileOpenHaltsTheStore(t *testing.T) {
 			}
 			t.Run(harmName+"/"+useName, func(t *testing.T) {
 				dir := copyOf(t, sound)
-				must(t, filepath.Walk(dir, func(path string, _ fs.FileInfo, _ error) error { // file times are coarse
+				testenv.Must(t, filepath.Walk(dir, func(path string, _ fs.FileInfo, _ error) error { // file times are coarse
 					return os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour))
 				}))
 				s := open(t, dir)

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 // smallDisk mounts a file system of the test's own, which needs root.
@@ -16,18 +18,18 @@ func smallDisk(t *testing.T) string {
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=300m"); err != nil {
 		t.Skipf("cannot mount a small disk: %v", err)
 	}
-	t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	t.Cleanup(func() { testenv.Must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
 	return dir
 }
 
 // leaveFree plays another program that takes all but free bytes of the disk.
 func leaveFree(t *testing.T, disk string, free uint64) {
 	file, err := os.Create(filepath.Join(disk, "other"))
-	must(t, err)
+	testenv.Must(t, err)
 	defer file.Close()
 	have, err := freeSpace(disk)
-	must(t, err)
-	must(t, syscall.Fallocate(int(file.Fd()), 0, 0, int64(have-free)))
+	testenv.Must(t, err)
+	testenv.Must(t, syscall.Fallocate(int(file.Fd()), 0, 0, int64(have-free)))
 }
 
 func TestDiskFillsAndEmpties(t *testing.T) {
@@ -35,22 +37,22 @@ func TestDiskFillsAndEmpties(t *testing.T) {
 	dir := filepath.Join(disk, "data")
 	s := open(t, dir)
 	for _, key := range []string{"a", "b", "c", "d"} {
-		must(t, s.Commit(Entries, []byte(key), []byte("old")))
+		testenv.Must(t, s.Commit(Entries, []byte(key), []byte("old")))
 	}
 
 	// The store's own writes reach the reserve: Puts stop, and the rest goes on.
 	for i := 0; s.Health() == nil; i++ {
 		s.Put(Decisions, fmt.Append(nil, i), make([]byte, MaxValue))
-		must(t, s.Sync())
+		testenv.Must(t, s.Sync())
 	}
 	wantError(t, s.Health(), ErrDiskFull)
-	must(t, s.Close()) // lets compactions end, so that free space holds still
+	testenv.Must(t, s.Close()) // lets compactions end, so that free space holds still
 	leaveFree(t, disk, roomToPut-64<<20)
 	s = open(t, dir)
 	wantError(t, s.Health(), ErrDiskFull)
 	s.Put(Entries, []byte("a"), []byte("new"))
 	s.Delete(Entries, []byte("b"))
-	must(t, s.Commit(Invalidations, []byte("tag"), []byte("1")))
+	testenv.Must(t, s.Commit(Invalidations, []byte("tag"), []byte("1")))
 	wantValue(t, s, Entries, "a", "")
 	wantValue(t, s, Entries, "b", "")
 
@@ -61,14 +63,14 @@ func TestDiskFillsAndEmpties(t *testing.T) {
 	wantError(t, s.Commit(Invalidations, []byte("tag"), []byte("2")), ErrDiskFull)
 	wantError(t, s.Sync(), ErrDiskFull)
 
-	must(t, os.Remove(filepath.Join(disk, "other")))
-	must(t, syscall.Mount("", disk, "", syscall.MS_REMOUNT, "size=500m"))
+	testenv.Must(t, os.Remove(filepath.Join(disk, "other")))
+	testenv.Must(t, syscall.Mount("", disk, "", syscall.MS_REMOUNT, "size=500m"))
 	awaitHealth(t, s, nil)
 	wantValue(t, s, Entries, "c", "")
 	wantValue(t, s, Entries, "d", "")
 	wantValue(t, s, Invalidations, "tag", "1")
 	s.Put(Entries, []byte("a"), []byte("new"))
-	must(t, s.Sync())
+	testenv.Must(t, s.Sync())
 	wantValue(t, s, Entries, "a", "new")
 }
 
@@ -76,12 +78,12 @@ func TestPutsStopEarlyOnADiskThatIsFillingFast(t *testing.T) {
 	disk := smallDisk(t)
 	s := open(t, filepath.Join(disk, "data"))
 	// Only a fall between two looks that are close in time counts, so a busy machine may need more.
-	await(t, "a warning", func() bool {
+	testenv.Eventually(t, "a warning", func() bool {
 		leaveFree(t, disk, 290<<20)
-		must(t, s.Sync())
+		testenv.Must(t, s.Sync())
 		leaveFree(t, disk, roomToPut+8<<20)
-		must(t, s.Commit(Invalidations, []byte("tag"), nil))
-		must(t, s.Sync())
+		testenv.Must(t, s.Commit(Invalidations, []byte("tag"), nil))
+		testenv.Must(t, s.Sync())
 		return errors.Is(s.Health(), ErrDiskFull)
 	})
 	awaitHealth(t, s, nil) // with no more room, once it holds still
@@ -90,7 +92,7 @@ func TestPutsStopEarlyOnADiskThatIsFillingFast(t *testing.T) {
 func TestDiskWithNoByteFree(t *testing.T) {
 	disk := smallDisk(t)
 	s := open(t, filepath.Join(disk, "data"))
-	must(t, s.Commit(Entries, []byte("a"), []byte("kept")))
+	testenv.Must(t, s.Commit(Entries, []byte("a"), []byte("kept")))
 	leaveFree(t, disk, 0)
 	wantError(t, s.Commit(Entries, []byte("b"), make([]byte, MaxValue)), ErrDiskFull)
 	wantValue(t, s, Entries, "a", "kept")
@@ -103,9 +105,9 @@ func TestReadOnlyFolder(t *testing.T) {
 	dir, want := t.TempDir(), fs.ErrPermission
 	if os.Getuid() == 0 { // root ignores permissions
 		dir, want = smallDisk(t), syscall.EROFS
-		must(t, syscall.Mount("", dir, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+		testenv.Must(t, syscall.Mount("", dir, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
 	} else {
-		must(t, os.Chmod(dir, 0o500))
+		testenv.Must(t, os.Chmod(dir, 0o500))
 	}
 	if _, err := Open(dir, nil); !errors.Is(err, want) || errors.Is(err, ErrDamaged) {
 		t.Fatalf("got %v, want %v", err, want)

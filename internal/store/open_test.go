@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 // TestMain doubles as a process that commits, and says so, until it is killed.
@@ -35,13 +37,13 @@ func TestCommitsSurviveAKill(t *testing.T) {
 	child := exec.CommandContext(t.Context(), os.Args[0])
 	child.Env = append(os.Environ(), "STORE_TEST_CHILD="+dir)
 	out, err := child.StdoutPipe()
-	must(t, err)
-	must(t, child.Start())
+	testenv.Must(t, err)
+	testenv.Must(t, child.Start())
 	var keys []string
 	for lines := bufio.NewScanner(out); lines.Scan(); {
 		if keys = append(keys, lines.Text()); len(keys) == 55 { // past the first memtable
 			_, err = Open(dir, nil)
-			must(t, child.Process.Kill())
+			testenv.Must(t, child.Process.Kill())
 		}
 	}
 	_ = child.Wait()
@@ -58,7 +60,7 @@ func TestSecondOpenerInOneProcess(t *testing.T) {
 	s := open(t, dir)
 	_, err := Open(dir, nil)
 	wantError(t, err, ErrInUse)
-	must(t, s.Commit(Totals, nil, nil))
+	testenv.Must(t, s.Commit(Totals, nil, nil))
 }
 
 // filled returns the folder of a closed store with 50 records.
@@ -68,7 +70,7 @@ func filled(t *testing.T) string {
 	for i := range 50 {
 		s.Put(Entries, fmt.Append(nil, i), fmt.Appendf(nil, "answer %d %200s", i, ""))
 	}
-	must(t, s.Close())
+	testenv.Must(t, s.Close())
 	return dir
 }
 
@@ -81,7 +83,7 @@ func TestFilesArePrivate(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("no permission bits")
 	}
-	must(t, filepath.Walk(filled(t), func(path string, info fs.FileInfo, err error) error {
+	testenv.Must(t, filepath.Walk(filled(t), func(path string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
@@ -91,7 +93,7 @@ func TestFilesArePrivate(t *testing.T) {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	dir := filled(t)
-	must(t, os.WriteFile(filepath.Join(dir, "FORMAT"), []byte("2\n"), 0o600))
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "FORMAT"), []byte("2\n"), 0o600))
 	if _, err := Open(dir, nil); err == nil || !strings.Contains(err.Error(), "newer Sooner") {
 		t.Fatalf("got %v", err)
 	}
@@ -100,7 +102,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 func TestEmptyLogsOfACrashAreHarmless(t *testing.T) {
 	dir := filled(t)
 	for _, name := range []string{"00007.mem", "000001.vlog", "000009.vlog", "000042.sst", "DISCARD"} {
-		must(t, os.WriteFile(filepath.Join(dir, "badger", name), nil, 0o600))
+		testenv.Must(t, os.WriteFile(filepath.Join(dir, "badger", name), nil, 0o600))
 	}
 	if n, err := count(open(t, dir)); n != 50 || err != nil {
 		t.Fatalf("found %d records, %v", n, err)

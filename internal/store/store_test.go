@@ -11,21 +11,16 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 func open(tb testing.TB, dir string) *Store {
 	tb.Helper()
 	s, err := Open(dir, nil)
-	must(tb, err)
+	testenv.Must(tb, err)
 	tb.Cleanup(func() { s.Close() })
 	return s
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }
 
 func wantError(t *testing.T, err, want error) {
@@ -44,18 +39,9 @@ func wantValue(t *testing.T, s *Store, table Table, key, want string) {
 	}
 }
 
-func await(t *testing.T, what string, happened func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
-		}
-	}
-}
-
 func awaitHealth(t *testing.T, s *Store, want error) {
 	t.Helper()
-	await(t, fmt.Sprint("Health() = ", want), func() bool { return errors.Is(s.Health(), want) })
+	testenv.Eventually(t, fmt.Sprint("Health() = ", want), func() bool { return errors.Is(s.Health(), want) })
 }
 
 func TestBehavesAsAnOrderedMapAcrossRestarts(t *testing.T) {
@@ -66,7 +52,7 @@ func TestBehavesAsAnOrderedMapAcrossRestarts(t *testing.T) {
 		s := open(t, dir)
 		for table, want := range model {
 			var keys []string
-			must(t, s.Scan(table, func(key, value []byte) error {
+			testenv.Must(t, s.Scan(table, func(key, value []byte) error {
 				keys = append(keys, string(key))
 				if string(value) != want[string(key)] {
 					t.Errorf("key %q holds %q, want %q", key, value, want[string(key)])
@@ -83,7 +69,7 @@ func TestBehavesAsAnOrderedMapAcrossRestarts(t *testing.T) {
 			model[table][string(key)] = string(value)
 			switch n := rng.IntN(300); {
 			case n == 0:
-				must(t, s.Commit(table, key, value))
+				testenv.Must(t, s.Commit(table, key, value))
 			case n < 100:
 				s.Delete(table, key)
 				delete(model[table], string(key))
@@ -93,7 +79,7 @@ func TestBehavesAsAnOrderedMapAcrossRestarts(t *testing.T) {
 			clear(key) // the store keeps copies
 			clear(value)
 		}
-		must(t, s.Close())
+		testenv.Must(t, s.Close())
 	}
 }
 
@@ -115,25 +101,25 @@ func TestLimitsOnARecord(t *testing.T) {
 	for i := range 30_000 { // more than one transaction holds
 		s.Delete(Feedback, []byte{byte(i), byte(i >> 8)})
 	}
-	must(t, s.Commit(Entries, key, value))
+	testenv.Must(t, s.Commit(Entries, key, value))
 	if s.Commit(Entries, key, append(value, 0)) == nil || s.Commit(Entries, append(key, 0), nil) == nil {
 		t.Error("committed a record over the limits")
 	}
 	wantValue(t, s, Entries, string(key), string(value))
 	s.Put(Entries, key, append(value, 0))
-	must(t, s.Sync())
+	testenv.Must(t, s.Sync())
 	wantValue(t, s, Entries, string(key), "")
 }
 
 func TestFullQueueDropsPutsAndTheirOlderValues(t *testing.T) {
 	s := open(t, t.TempDir())
-	must(t, s.Commit(Entries, []byte("replaced"), []byte("old")))
-	must(t, s.Commit(Entries, []byte("deleted"), []byte("old")))
+	testenv.Must(t, s.Commit(Entries, []byte("replaced"), []byte("old")))
+	testenv.Must(t, s.Commit(Entries, []byte("deleted"), []byte("old")))
 	// The writer sticks on an answer that nobody reads, as it would on a slow disk.
 	stuck := make(chan error)
 	s.enqueue(change{done: stuck})
 	s.enqueue(change{done: stuck})
-	must(t, <-stuck)
+	testenv.Must(t, <-stuck)
 	value := make([]byte, MaxValue)
 	for range maxQueue/MaxValue + 1 {
 		s.Put(Entries, []byte("filler"), value)
@@ -141,9 +127,9 @@ func TestFullQueueDropsPutsAndTheirOlderValues(t *testing.T) {
 	s.Put(Entries, []byte("replaced"), value)
 	s.Delete(Entries, []byte("deleted"))
 	health := s.Health()
-	must(t, <-stuck)
+	testenv.Must(t, <-stuck)
 	wantError(t, health, errBehind)
-	must(t, s.Commit(Invalidations, []byte("tag"), value))
+	testenv.Must(t, s.Commit(Invalidations, []byte("tag"), value))
 	wantValue(t, s, Entries, "replaced", "")
 	wantValue(t, s, Entries, "deleted", "")
 	wantValue(t, s, Invalidations, "tag", string(value))
@@ -171,7 +157,7 @@ func TestCloseDuringUse(t *testing.T) {
 		})
 	}
 	started.Wait()
-	must(t, s.Close())
+	testenv.Must(t, s.Close())
 	wg.Wait()
 	wantError(t, s.Sync(), ErrClosed)
 	s = open(t, dir)
@@ -197,12 +183,12 @@ func churn(tb testing.TB, live, size int, scattered bool) (peak int64) {
 			s.Delete(Entries, key(i-count))
 		}
 		if i%(2<<20/size) == 0 {
-			must(tb, s.Sync())
-			must(tb, s.Health())
+			testenv.Must(tb, s.Sync())
+			testenv.Must(tb, s.Health())
 			peak = max(peak, s.Size())
 		}
 	}
-	must(tb, s.Close())
+	testenv.Must(tb, s.Close())
 	return peak
 }
 

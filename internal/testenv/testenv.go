@@ -1,4 +1,4 @@
-// Package testenv finds the real parts that tests need.
+// Package testenv finds the real parts that tests need, and holds the helpers that they share.
 package testenv
 
 import (

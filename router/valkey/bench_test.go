@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/fleet"
+	"github.com/sooner-llm/sooner/internal/testenv"
 	"github.com/sooner-llm/sooner/internal/valkeytest"
 	"github.com/sooner-llm/sooner/prefix"
 	"github.com/sooner-llm/sooner/router"
@@ -36,15 +37,15 @@ func info(server *valkeytest.Server, names ...string) (sum float64) {
 func BenchmarkStore(b *testing.B) {
 	server := valkeytest.Start(b)
 	s, err := parse(server.URL())
-	check(b, err)
+	testenv.Must(b, err)
 	c, err := s.Dial()
-	check(b, err)
+	testenv.Must(b, err)
 	defer c.Close()
 	ctx, data := b.Context(), make([]byte, 2200)
 	at, err := c.Sync(ctx, fleet.Position{}, fleet.Additions{})
-	check(b, err)
+	testenv.Must(b, err)
 	start, err := c.Scan(ctx, func([]prefix.Key) error { return nil })
-	check(b, err)
+	testenv.Must(b, err)
 
 	var stored int
 	measure := func(name string, step func(b *testing.B) (count int)) {
@@ -58,41 +59,41 @@ func BenchmarkStore(b *testing.B) {
 	}
 	measure("poll", func(b *testing.B) int {
 		_, err := c.Sync(ctx, at.Position, fleet.Additions{})
-		check(b, err)
+		testenv.Must(b, err)
 		_, _, err = c.News(ctx, start)
-		check(b, err)
+		testenv.Must(b, err)
 		return 1
 	})
 	measure("invalidation", func(b *testing.B) int {
 		at, err = c.Sync(ctx, at.Position, fleet.Additions{Targets: []string{fmt.Sprint("tag:", rand.Int())}})
-		check(b, err)
+		testenv.Must(b, err)
 		return 1
 	})
 	miss := func(b *testing.B) int {
 		stored++
 		ref := fleet.Ref{Key: sha256.Sum256(fmt.Append(nil, stored)), ID: 1}
 		_, _, err := c.Claim(ctx, fleet.Ref{Key: ref.Key}, fleet.Lease{ID: ref.ID}, time.Second)
-		check(b, err)
-		check(b, c.Write(ctx, []fleet.Change{{Entry: fleet.Entry{Ref: ref, Data: data, Expires: time.Now().Add(time.Hour)}}}))
-		check(b, c.Write(ctx, []fleet.Change{{Entry: fleet.Entry{Ref: ref}, Kind: fleet.ExpireLease}}))
+		testenv.Must(b, err)
+		testenv.Must(b, c.Write(ctx, []fleet.Change{{Entry: fleet.Entry{Ref: ref, Data: data, Expires: time.Now().Add(time.Hour)}}}))
+		testenv.Must(b, c.Write(ctx, []fleet.Change{{Entry: fleet.Entry{Ref: ref}, Kind: fleet.ExpireLease}}))
 		return 1
 	}
 	measure("miss", miss)
 
 	start, err = c.Scan(ctx, func([]prefix.Key) error { return nil })
-	check(b, err)
+	testenv.Must(b, err)
 	for range 100 { // what a tenth of a second brings at 1,000 misses a second
 		miss(b)
 	}
 	measure("follow", func(b *testing.B) int {
 		news, _, err := c.News(ctx, start)
-		check(b, err)
+		testenv.Must(b, err)
 		var keys []prefix.Key
 		for _, ref := range news {
 			keys = append(keys, ref.Key)
 		}
 		entries, err := c.Get(ctx, keys)
-		check(b, err)
+		testenv.Must(b, err)
 		return len(entries)
 	})
 }
@@ -129,14 +130,14 @@ func BenchmarkCatchUp(b *testing.B) {
 		b.Run(strictness.name, func(b *testing.B) {
 			server := valkeytest.Start(b)
 			s, err := parse(server.URL())
-			check(b, err)
+			testenv.Must(b, err)
 			join := func(level semcache.Strictness) *router.Router {
 				r, err := router.New(router.Config{
 					Store: s, MaxLag: time.Minute, Upstream: "http://provider.invalid/v1",
 					Semantic: router.Semantic{Embedder: words{}, Strictness: level}, Logger: slog.New(slog.DiscardHandler),
 				})
-				check(b, err)
-				check(b, r.Ready(b.Context()))
+				testenv.Must(b, err)
+				testenv.Must(b, r.Ready(b.Context()))
 				return r
 			}
 			author, random := join(strictness.level), rand.New(rand.NewPCG(1, 1))
@@ -146,13 +147,13 @@ func BenchmarkCatchUp(b *testing.B) {
 					b.Fatal(refusal, err)
 				}
 			}
-			check(b, author.Close())
+			testenv.Must(b, author.Close())
 
 			b.ResetTimer()
 			before := cpuTime()
 			late := join(strictness.level)
 			defer late.Close()
-			eventually(b, "the entries", func() bool { return late.Stats().Entries == b.N })
+			testenv.Eventually(b, "the entries", func() bool { return late.Stats().Entries == b.N })
 			b.StopTimer()
 			b.ReportMetric(float64((cpuTime()-before).Microseconds())/float64(b.N), "node-µs/op")
 			b.ReportMetric(float64(late.Stats().MemoryBytes)/float64(b.N), "node-B/op")

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sooner-llm/sooner/internal/testenv"
 	"github.com/sooner-llm/sooner/internal/valkeytest"
 	"github.com/sooner-llm/sooner/router"
 	"github.com/sooner-llm/sooner/semcache"
@@ -25,27 +26,11 @@ type node struct {
 	t *testing.T
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t testing.TB, what string, happened func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
-		}
-	}
-}
-
 // start starts a router that calls no upstream. A tweak may change its store.
 func start(t *testing.T, url string, tweaks ...func(*store)) node {
 	t.Helper()
 	s, err := parse(url)
-	check(t, err)
+	testenv.Must(t, err)
 	for _, tweak := range tweaks {
 		tweak(s)
 	}
@@ -53,14 +38,14 @@ func start(t *testing.T, url string, tweaks ...func(*store)) node {
 		Store: s, MaxLag: time.Minute, Upstream: "http://provider.invalid/v1",
 		Semantic: router.Semantic{Strictness: semcache.Off}, Logger: slog.New(slog.DiscardHandler),
 	})
-	check(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { r.Close() })
 	return node{r, t}
 }
 
 func (n node) current() node {
 	n.t.Helper()
-	eventually(n.t, "the store", func() bool { return n.InvalidateTag("none") == nil })
+	testenv.Eventually(n.t, "the store", func() bool { return n.InvalidateTag("none") == nil })
 	return n
 }
 
@@ -77,13 +62,13 @@ func (n node) keep(i int) {
 
 func (n node) has(i int) bool {
 	answer, _, _, err := n.Lookup(n.t.Context(), query(i))
-	check(n.t, err)
+	testenv.Must(n.t, err)
 	return answer == "Yes."
 }
 
 func (n node) awaitEntries(want int) {
 	n.t.Helper()
-	eventually(n.t, fmt.Sprint(want, " entries"), func() bool { return n.Sweep() == want })
+	testenv.Eventually(n.t, fmt.Sprint(want, " entries"), func() bool { return n.Sweep() == want })
 }
 
 // share has entries reach a node that follows and one that starts later, and then an invalidation.
@@ -96,7 +81,7 @@ func share(t *testing.T, url string) (a, b node) {
 	b.awaitEntries(200)
 	late := start(t, url)
 	late.awaitEntries(200)
-	check(t, b.InvalidateTag("tag-7"))
+	testenv.Must(t, b.InvalidateTag("tag-7"))
 	late.awaitEntries(199)
 	if late.has(7) || !late.has(8) || a.Health() != nil {
 		t.Errorf("has the purged entry: %v; another: %v; health: %v", late.has(7), late.has(8), a.Health())
@@ -106,7 +91,7 @@ func share(t *testing.T, url string) (a, b node) {
 
 func (n node) awaitTrouble(part string) {
 	n.t.Helper()
-	eventually(n.t, "a complaint of "+part, func() bool { return strings.Contains(fmt.Sprint(n.Health()), part) })
+	testenv.Eventually(n.t, "a complaint of "+part, func() bool { return strings.Contains(fmt.Sprint(n.Health()), part) })
 	if text := n.Health().Error(); strings.Contains(text, "s3cr") {
 		n.t.Errorf("the password is in %q", text)
 	}
@@ -161,7 +146,7 @@ func TestAPassword(t *testing.T) {
 func TestTheLeastRightsThatTheManualNames(t *testing.T) {
 	t.Parallel()
 	manual, err := os.ReadFile("../../docs/fleet.md")
-	check(t, err)
+	testenv.Must(t, err)
 	_, rule, _ := strings.Cut(string(manual), "ACL SETUSER")
 	rule, _, _ = strings.Cut(rule, "\n")
 	server := valkeytest.Start(t)
@@ -179,13 +164,13 @@ func TestTLSWithAClientCertificate(t *testing.T) {
 		NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, self, self, public, private)
-	check(t, err)
+	testenv.Must(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
-	check(t, err)
+	testenv.Must(t, err)
 	dir := t.TempDir()
 	certFile, keyFile := filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
-	check(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
-	check(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	testenv.Must(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
+	testenv.Must(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 
 	port := valkeytest.FreePort(t)
 	valkeytest.Start(t, "--tls-port", port, "--tls-cert-file", certFile, "--tls-key-file", keyFile, "--tls-ca-cert-file", certFile)
@@ -197,7 +182,7 @@ func TestTLSWithAClientCertificate(t *testing.T) {
 func TestAUnixSocket(t *testing.T) {
 	t.Parallel()
 	dir, err := os.MkdirTemp("", "vk") // the path of t.TempDir is too long for a socket
-	check(t, err)
+	testenv.Must(t, err)
 	defer os.RemoveAll(dir)
 	valkeytest.Start(t, "--unixsocket", dir+"/s")
 	share(t, "unix://"+dir+"/s?db=2")
@@ -225,12 +210,12 @@ func TestAClusterAndItsFailover(t *testing.T) {
 		return reply
 	}
 	for _, s := range servers {
-		eventually(t, "the cluster", func() bool { return strings.Contains(text(s, "CLUSTER", "INFO"), "cluster_state:ok") })
+		testenv.Eventually(t, "the cluster", func() bool { return strings.Contains(text(s, "CLUSTER", "INFO"), "cluster_state:ok") })
 	}
 	slot, _ := servers[0].Do("CLUSTER", "KEYSLOT", "{sooner}").AsInt64()
 	journals, replica := servers[slot*3/16384], servers[3]
 	replica.Do("CLUSTER", "REPLICATE", text(journals, "CLUSTER", "MYID"))
-	eventually(t, "the replica", func() bool { return strings.Contains(text(replica, "INFO", "replication"), "master_link_status:up") })
+	testenv.Eventually(t, "the replica", func() bool { return strings.Contains(text(replica, "INFO", "replication"), "master_link_status:up") })
 
 	a, b := share(t, journals.URL()+"?addr="+replica.Addr)
 	for _, s := range servers[:3] {
@@ -252,7 +237,7 @@ func TestSentinels(t *testing.T) {
 	t.Parallel()
 	primary := valkeytest.Start(t)
 	config := filepath.Join(t.TempDir(), "sentinel.conf")
-	check(t, os.WriteFile(config, []byte("sentinel monitor cache "+strings.Replace(primary.Addr, ":", " ", 1)+" 1\n"), 0o600))
+	testenv.Must(t, os.WriteFile(config, []byte("sentinel monitor cache "+strings.Replace(primary.Addr, ":", " ", 1)+" 1\n"), 0o600))
 	share(t, valkeytest.Start(t, config, "--sentinel").URL()+"?master_set=cache")
 }
 
@@ -269,8 +254,8 @@ func TestPrefixesKeepFleetsApart(t *testing.T) {
 	server := valkeytest.Start(t)
 	shop, other := start(t, server.URL()+"?prefix=shop").current(), start(t, server.URL()).current()
 	shop.keep(1)
-	check(t, other.InvalidateAll())
-	eventually(t, "the entry", func() bool { return start(t, server.URL()+"?prefix=shop").current().has(1) })
+	testenv.Must(t, other.InvalidateAll())
+	testenv.Eventually(t, "the entry", func() bool { return start(t, server.URL()+"?prefix=shop").current().has(1) })
 	if other.has(1) {
 		t.Error("an entry crossed to another prefix")
 	}
@@ -283,7 +268,7 @@ func TestAJournalPastItsCapacityRevivesNothing(t *testing.T) {
 	small := func(s *store) { s.capacity = capacity }
 	a := start(t, server.URL(), small).current()
 	a.keep(0)
-	eventually(t, "the entry", func() bool { return start(t, server.URL()).current().has(0) })
+	testenv.Eventually(t, "the entry", func() bool { return start(t, server.URL()).current().has(0) })
 	keys, _ := server.Do("KEYS", "*:entry:*").AsStrSlice()
 	value, _ := server.Do("GET", keys[0]).ToString()
 	for i := range capacity + 50 {
@@ -291,9 +276,9 @@ func TestAJournalPastItsCapacityRevivesNothing(t *testing.T) {
 			a.keep(-1)
 			a.keep(capacity + 49) // its purge is on the journal's second page
 		}
-		check(t, a.InvalidateTag(fmt.Sprint("tag-", i)))
+		testenv.Must(t, a.InvalidateTag(fmt.Sprint("tag-", i)))
 	}
-	check(t, a.Close())
+	testenv.Must(t, a.Close())
 	server.Do("SET", keys[0], value, "EX", "3000")
 
 	late := start(t, server.URL(), small).current()
@@ -314,7 +299,7 @@ func TestAStoreWhoseClockWentBackRevivesNothing(t *testing.T) {
 		t.Error("an entry outlived its generation")
 	}
 	a.keep(1)
-	check(t, start(t, server.URL()).current().InvalidateTag("tag-1"))
+	testenv.Must(t, start(t, server.URL()).current().InvalidateTag("tag-1"))
 	a.awaitEntries(0)
 }
 
@@ -335,7 +320,7 @@ func TestValuesThatAreNoEntriesArePassedOver(t *testing.T) {
 	for i := range 5 {
 		a.keep(i)
 	}
-	check(t, a.Close())
+	testenv.Must(t, a.Close())
 	keys, _ := server.Do("KEYS", "*:entry:*").AsStrSlice()
 	server.Do("SET", keys[0], "short", "KEEPTTL")
 	server.Do("SETRANGE", keys[1], "16", "not a record")
