@@ -183,3 +183,30 @@ func TestOneOfManyTakesAStaleSocket(t *testing.T) {
 		winner.Load().Close()
 	}
 }
+
+func TestAQuietConnectionIsNotCut(t *testing.T) {
+	provider := &sim.Provider{Reply: func(sim.Call) sim.Reply { return sim.Reply{Text: "Because."} }}
+	echo := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.Header.Get("Upgrade") == "" {
+			provider.ServeHTTP(w, req)
+		} else if conn, rest, err := http.NewResponseController(w).Hijack(); err == nil {
+			defer conn.Close()
+			fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+			_, _ = io.Copy(conn, rest) // until the caller leaves
+		}
+	})
+	socket := serveWith(t, echo, func(p *patience) { p.header, p.body, p.reader = 10*brief, 10*brief, brief })
+	kept := begin(t, socket, withSize, len(plainAsk), plainAsk)
+	wantResponse(t, kept, http.StatusOK, "Because.")
+	upgraded := begin(t, socket, withSize, len(plainAsk), plainAsk)
+	wantResponse(t, upgraded, http.StatusOK, "Because.")
+	fmt.Fprint(upgraded, "GET /v1/realtime HTTP/1.1\r\nHost: sooner\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+	wantResponse(t, upgraded, http.StatusSwitchingProtocols, "")
+
+	time.Sleep(15 * brief)
+	fmt.Fprintf(kept, withSize, len(plainAsk), plainAsk)
+	wantResponse(t, kept, http.StatusOK, "Because.")
+	fmt.Fprint(upgraded, "ping")
+	_, err := io.ReadFull(upgraded, make([]byte, len("ping")))
+	testenv.Must(t, err)
+}
