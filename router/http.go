@@ -16,9 +16,6 @@ import (
 	"github.com/sooner-llm/sooner/internal/wire"
 )
 
-// maxBody limits a request that Sooner reads. Providers take about half as much.
-const maxBody = 100 << 20
-
 // ServeHTTP serves the provider's API under /v1/.
 func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	x := r.served(req, w.Header())
@@ -137,10 +134,8 @@ func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *ht
 	}
 
 	body, err := x.readBody(req)
-	if errors.Is(err, errTooLarge) {
-		return x.refuse(http.StatusRequestEntityTooLarge, "too_large", err), nil
-	} else if err != nil {
-		return x.refuse(http.StatusBadRequest, "unreadable_body", err), nil
+	if err != nil {
+		return x.refuseBody("unreadable_body", err), nil
 	}
 	// The caller's upload is no part of the look-up, and would be there without Sooner.
 	x.began = x.began.Add(time.Since(x.began))
@@ -155,44 +150,4 @@ func (r *Router) receive(x *exchange, req *http.Request) (rep *reply, onward *ht
 		return nil, withBody(req, body)
 	}
 	return rep, nil
-}
-
-var errTooLarge = fmt.Errorf("the request is larger than %d MiB", maxBody>>20)
-
-func (x *exchange) readBody(req *http.Request) ([]byte, error) {
-	const trusted = 4 << 20 // of a declared length, before the bytes have come
-	switch {
-	case req.Body == nil:
-		return nil, nil
-	case req.ContentLength > maxBody:
-		return nil, errTooLarge
-	case req.ContentLength > 0 && req.ContentLength <= trusted:
-		x.body = slices.Grow(x.body[:0], int(req.ContentLength))[:req.ContentLength]
-		_, err := io.ReadFull(req.Body, x.body)
-		return x.body, err
-	}
-	body, err := io.ReadAll(io.LimitReader(req.Body, maxBody+1))
-	if len(body) > maxBody {
-		return nil, errTooLarge
-	}
-	return body, err
-}
-
-// withBody returns a copy of a request whose body has been read.
-func withBody(req *http.Request, body []byte) *http.Request {
-	closeBody(req)
-	out := *req
-	out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-	out.Body, _ = out.GetBody()
-	out.ContentLength, out.TransferEncoding = int64(len(body)), nil
-	if len(body) == 0 {
-		out.Body = http.NoBody
-	}
-	return &out
-}
-
-func closeBody(req *http.Request) {
-	if req.Body != nil {
-		req.Body.Close()
-	}
 }

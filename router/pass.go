@@ -83,7 +83,7 @@ func (x *exchange) outbound(req *http.Request) (*http.Request, *replica, *reply)
 	if req.Method == http.MethodPost && wire.CountsOrCompacts(x.path) {
 		body, err := x.readBody(req)
 		if err != nil {
-			return nil, nil, x.refuse(http.StatusBadRequest, "unreadable_body", err)
+			return nil, nil, x.refuseBody("unreadable_body", err)
 		}
 		req = withBody(req, x.towardsModel(body))
 	}
@@ -94,7 +94,7 @@ func (x *exchange) outbound(req *http.Request) (*http.Request, *replica, *reply)
 	if x.set.guard != nil && req.Body != nil && req.Body != http.NoBody {
 		body, err := x.guardUnread(req)
 		if err != nil {
-			return nil, nil, x.refuse(http.StatusBadRequest, "guardrail", err)
+			return nil, nil, x.refuseBody("guardrail", err)
 		}
 		req = withBody(req, body)
 	}

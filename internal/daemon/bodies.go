@@ -7,9 +7,11 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/sooner-llm/sooner/internal/access"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -23,8 +25,6 @@ const (
 	bodyRoom = 512 << 20
 )
 
-var errNoRoom = fmt.Errorf("requests in progress hold the %d MiB that there is for large bodies: try again", bodyRoom>>20)
-
 // limitBodies bounds the memory that request bodies hold, and for how long a caller can withhold one.
 func limitBodies(p patience, next http.Handler) http.Handler {
 	room := semaphore.NewWeighted(bodyRoom)
@@ -36,9 +36,13 @@ func limitBodies(p patience, next http.Handler) http.Handler {
 		b := &body{ReadCloser: req.Body, request: *req, w: w, patience: &p, room: room}
 		b.request.Body = b
 		defer b.end()
-		if req.ContentLength > bodyStep && req.ContentLength <= largestBody && !b.reserve(req.ContentLength) {
+		switch {
+		case req.ContentLength > 0 && req.ContentLength <= bodyStep:
+		case strings.HasPrefix(req.URL.Path, "/v1/"): // the router knows which it streams on
+			b.request = *b.request.WithContext(access.WithRoom(req.Context(), b.admit))
+		case b.admit() != nil:
 			w.Header().Set("Retry-After", "1")
-			writeError(w, http.StatusServiceUnavailable, errNoRoom)
+			writeError(w, http.StatusServiceUnavailable, access.ErrNoRoom)
 			return
 		}
 		next.ServeHTTP(w, &b.request)
@@ -52,6 +56,7 @@ type body struct {
 	patience *patience
 	room     *semaphore.Weighted
 
+	kept   bool // in memory, and not streamed on
 	read   int64
 	waited time.Duration // for the current step
 
@@ -71,7 +76,7 @@ func (b *body) Read(p []byte) (int, error) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.over = true
-		b.keep(b.read)
+		b.shrink(b.read)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		err = fmt.Errorf("the request's body is too slow, at under %d KiB in %v: %w", bodyStep>>10, b.patience.body, os.ErrDeadlineExceeded)
 	case before/bodyStep == b.read/bodyStep:
@@ -79,8 +84,8 @@ func (b *body) Read(p []byte) (int, error) {
 	default:
 		b.waited = 0
 		// A body of unknown length takes all that it may need at once, or several could wait for each other.
-		if b.request.ContentLength < 0 && before < bodyStep && !b.reserve(largestBody) {
-			err = errNoRoom
+		if b.kept && b.request.ContentLength < 0 && before < bodyStep && !b.reserve(largestBody) {
+			err = access.ErrNoRoom
 		}
 	}
 	return n, err
@@ -100,6 +105,15 @@ func (b *body) expect(by time.Time) {
 	}
 }
 
+// admit takes room for a body that is to be kept. Read does so for one of unknown length.
+func (b *body) admit() error {
+	if size := b.request.ContentLength; !b.kept && size > 0 && size <= largestBody && !b.reserve(size) {
+		return access.ErrNoRoom
+	}
+	b.kept = true
+	return nil
+}
+
 func (b *body) reserve(size int64) bool {
 	ctx, cancel := context.WithTimeout(b.request.Context(), b.patience.room)
 	defer cancel()
@@ -109,13 +123,13 @@ func (b *body) reserve(size int64) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.held = size; b.over {
-		b.keep(0)
+		b.shrink(0)
 	}
 	return true
 }
 
-// keep gives back the room beyond size.
-func (b *body) keep(size int64) {
+// shrink gives back the room beyond size.
+func (b *body) shrink(size int64) {
 	if b.held > size {
 		b.room.Release(b.held - size)
 		b.held = size
@@ -129,5 +143,5 @@ func (b *body) end() {
 		_ = http.NewResponseController(b.w).SetReadDeadline(time.Now().Add(b.patience.header))
 	}
 	b.over = true
-	b.keep(0)
+	b.shrink(0)
 }

@@ -137,7 +137,10 @@ func TestACallerWhoStopsReadingLosesTheCall(t *testing.T) {
 }
 
 func TestLargeBodiesShareTheirRoom(t *testing.T) {
-	socket := serveWith(t, &sim.Provider{}, func(p *patience) { p.room = brief })
+	upstream := http.NewServeMux()
+	upstream.Handle("/", &sim.Provider{})
+	upstream.HandleFunc("/v1/files", func(_ http.ResponseWriter, req *http.Request) { _, _ = io.Copy(io.Discard, req.Body) })
+	socket := serveWith(t, upstream, func(p *patience) { p.room = brief })
 	var holders []net.Conn
 	for range 8 {
 		conn := begin(t, socket, chatHead+"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n", bodyRoom/8)
@@ -149,7 +152,13 @@ func TestLargeBodiesShareTheirRoom(t *testing.T) {
 		return begin(t, socket, chatHead+"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n1\r\n \r\n0\r\n\r\n", len(large)+bodyStep/2, large+strings.Repeat(" ", bodyStep/2))
 	}
 	wantResponse(t, begin(t, socket, withSize, len(large), large), http.StatusServiceUnavailable, "try again")
-	wantResponse(t, chunked(), http.StatusBadRequest, "try again")
+	wantResponse(t, chunked(), http.StatusServiceUnavailable, "try again")
+	at := func(path string) net.Conn {
+		return begin(t, socket, strings.Replace(withSize, "v1/chat/completions", path, 1), len(large), large)
+	}
+	wantResponse(t, at("sooner/lookup"), http.StatusServiceUnavailable, "try again")
+	wantResponse(t, at("v1/messages/count_tokens"), http.StatusServiceUnavailable, "try again")
+	wantResponse(t, at("v1/files"), http.StatusOK, "") // it is streamed on
 	wantResponse(t, begin(t, socket, withSize, len(plainAsk), plainAsk), http.StatusOK, "")
 
 	for _, conn := range holders[:2] {
