@@ -3,15 +3,17 @@ package hnsw
 import "slices"
 
 const (
-	// A new node takes up to newLinks of the buildBeam nodes nearest to it.
-	// The beam narrows as a search's would for buildMatches.
-	buildBeam    = 80
-	buildMatches = 4
-	newLinks     = 16
+	// A new node links to between minLinks and newLinks of the buildBeam nodes
+	// nearest to it. This beam does not narrow: a node with a few close relatives
+	// would see only them, and get no link that leads out of the family.
+	buildBeam = 80
+	minLinks  = 8
+	newLinks  = 16
 
-	// A node with minLinks or fewer is not made to give one up, so outliers,
-	// which are nobody's near neighbour, stay easy to find.
-	minLinks = 8
+	// A node with scantLinks or fewer is not made to give one up, so outliers,
+	// which are nobody's near neighbour, stay attached. It is well below minLinks,
+	// or new nodes would crowd out the best links of a popular one.
+	scantLinks = 2
 
 	// One node in layerRatio is also on the next layer.
 	layerRatio = 16
@@ -35,7 +37,7 @@ func (g *graph[V]) plan(p point) [][]uint32 {
 	defer scratches.Put(s)
 	g.descend(p, top, s)
 	for layer := min(top, g.top(g.root)); layer >= 0; layer-- {
-		g.walk(p, layer, goal{width: buildBeam, matches: buildMatches, floor: -1}, s)
+		g.walk(p, layer, goal{width: buildBeam}, s)
 		neighbours[layer] = g.diverse(s.beam)
 	}
 	return neighbours
@@ -138,7 +140,7 @@ func (g *graph[V]) leastUseful(slot uint32, layer int) uint32 {
 	}
 	fallback, found := slots[maxLinks-1], false
 	for i, c := range slices.Backward(ranked) {
-		if g.links(c.slot, layer).len <= minLinks {
+		if g.links(c.slot, layer).len <= scantLinks {
 			continue
 		}
 		if g.shadowed(c, slots[:i]) {
