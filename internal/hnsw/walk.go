@@ -16,6 +16,10 @@ const (
 	// which is easy to find, then costs a fraction of one without.
 	reach   = 1.6
 	minBeam = 8
+
+	// A walk gathers at least minBatch nodes, if it can, before it reads their
+	// vectors, so that it waits for memory once for them all.
+	minBatch = 16
 )
 
 // candidate is a node and its similarity to the point in question.
@@ -73,15 +77,17 @@ func (g *graph[V]) walk(p point, layer int, goal goal, s *scratch) {
 	for _, c := range beam {
 		s.visit([]uint32{c.slot})
 	}
-	var vectors [maxLinks][]int8
-	var scales [maxLinks]float32
+	var vectors [minBatch + maxLinks][]int8
+	var scales [minBatch + maxLinks]float32
 	for next := 0; next < len(beam); {
-		if beam[next].slot&expanded != 0 {
-			next++
-			continue
+		known := len(s.visited)
+		for ; next < len(beam) && len(s.visited)-known < minBatch; next++ {
+			if c := &beam[next]; c.slot&expanded == 0 {
+				s.visit(g.links(c.slot, layer).all())
+				c.slot |= expanded
+			}
 		}
-		unseen := s.visit(g.links(beam[next].slot, layer).all())
-		beam[next].slot |= expanded
+		unseen := s.visited[known:]
 		for i, slot := range unseen {
 			q := g.point(slot)
 			vectors[i], scales[i] = q.vector, q.scale
@@ -112,8 +118,8 @@ func (g *graph[V]) walk(p point, layer int, goal goal, s *scratch) {
 	s.beam, s.visited = beam, s.visited[:0]
 }
 
-// visit marks the slots as seen, and returns those that were not.
-func (s *scratch) visit(slots []uint32) []uint32 {
+// visit marks the slots as seen, and adds those that were not to visited.
+func (s *scratch) visit(slots []uint32) {
 	known := len(s.visited)
 	visited, seen, n := slices.Grow(s.visited, len(slots))[:known+len(slots)], s.seen, known
 	// Whether a slot is new is a coin toss, so this loop does not branch on it.
@@ -124,5 +130,4 @@ func (s *scratch) visit(slots []uint32) []uint32 {
 		n += int(^word >> (slot % 64) & 1)
 	}
 	s.visited = visited[:n]
-	return visited[known:n]
 }
