@@ -49,11 +49,12 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 		s.lock.Close()
 		return nil, fmt.Errorf("open store %s: %w", dir, err)
 	}
+	s.health = w.gauge.checkRoom(w.dir, roomToPut)
 	s.users.Go(w.verifyAll)
 	drained := make(chan error, 1)
 	go func() { drained <- w.run() }()
 	s.close = sync.OnceValue(func() error { return s.shutDown(drained) })
-	_ = s.Sync() // the writer's first round sets Health
+	wait.Nudge(s.urgent) // from its first round the writer keeps Health up to date
 	return s, nil
 }
 
