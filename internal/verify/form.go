@@ -73,15 +73,17 @@ var formNames = map[form]string{
 // akin are the forms that can ask the same: "where do I change it" and "how do I change it".
 var akin = []form{asksHow | asksWhere, asksAmount | asksDuration, asksDuration | asksWhen}
 
-// differentForms refuses two questions that each ask for one thing, when the things differ.
+// differentForms refuses two questions that each ask for one thing, when the things differ. What
+// both ask for besides is set aside.
 func differentForms(p *pair) string {
 	a, b := p.asked.form&^(tells|orders), p.stored.form&^(tells|orders)
 	if p.asked.form|p.stored.form == asksWhether|orders && min(a, b) == 0 && p.asked.form&p.stored.form == 0 {
 		return "one asks whether, and the other does not"
 	}
+	a, b = a&^b, b&^a
 	// 怎么 also means "why".
 	either := p.asked.language.script == chinese && a|b == asksHow|asksWhy
-	if a == b || formNames[a] == "" || formNames[b] == "" || slices.Contains(akin, a|b) || either {
+	if formNames[a] == "" || formNames[b] == "" || slices.Contains(akin, a|b) || either {
 		return ""
 	}
 	return differ("they ask for different things", formNames[a], formNames[b])

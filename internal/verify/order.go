@@ -70,6 +70,17 @@ func (p *pair) substitutions(yield func(asked, stored *word) bool) {
 	}
 }
 
+// unmatched yields the indexes of each asked word and each stored word that have no twins.
+func (p *pair) unmatched(yield func(asked, stored int) bool) {
+	for i := range p.askedTwin {
+		for j := 0; j < len(p.storedTwin) && p.askedTwin[i] < 0; j++ {
+			if p.storedTwin[j] < 0 && !yield(i, j) {
+				return
+			}
+		}
+	}
+}
+
 func (p *pair) wordsOf(r run) []word { return p.asked.words[r.asked : r.asked+r.length] }
 
 func (p *pair) holds(r run, test func(*word) bool) bool {

@@ -34,6 +34,20 @@ func TestAnyChangedNumberIsRefused(t *testing.T) {
 	})
 }
 
+// More edits leave shorter runs in common, which must not let them through.
+func TestReplacedWordsInALongQuestionAreRefused(t *testing.T) {
+	stored := strings.Fields("our tenant keeps bees behind garden sheds near village ponds where herons hunt frogs among reeds during wet evenings")
+	rapid.Check(t, func(t *rapid.T) {
+		asked := slices.Clone(stored)
+		for _, at := range rapid.SliceOfNDistinct(rapid.IntRange(0, len(stored)-1), 1, 4, rapid.ID).Draw(t, "places") {
+			asked[at] = rapid.SampledFrom([]string{"violin", "copper", "saddle"}).Draw(t, "word")
+		}
+		if Conflict(Read(strings.Join(asked, " ")), Read(strings.Join(stored, " "))) == "" {
+			t.Fatalf("no objection to %q", asked)
+		}
+	})
+}
+
 func TestCaseSpacingAndFinalMarksNeverConflict(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		words := sentences().Draw(t, "words")

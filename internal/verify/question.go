@@ -139,6 +139,20 @@ func (q *Question) show(w *word) string {
 	return q.text[w.start:w.end]
 }
 
+// stretch returns the first stretch of words whose indexes pass the test, as it was written.
+func (q *Question) stretch(test func(i int) bool) string {
+	for i := range q.words {
+		end := i
+		for end < len(q.words) && test(end) {
+			end++
+		}
+		if end > i {
+			return q.text[q.words[i].start:q.words[end-1].end]
+		}
+	}
+	return ""
+}
+
 // differ words a reason, naming what the stored question has and then what the asked one has.
 func differ(what, asked, stored string) string {
 	return what + ": " + brief(stored) + ", " + brief(asked)

@@ -12,9 +12,9 @@ const maxWords = 512
 // A rule returns its objection to serving one question's answer for the other, or "".
 type rule func(*pair) string
 
-// rules are in the order that gives the most telling reason first. The last two read how a question is
+// rules are in the order that gives the most telling reason first. The last three read how a question is
 // put, and so can object to a free rewording: "your return window", "how long do I have".
-var rules = append(slices.Clip(substance), differentPeople, howOrDo)
+var rules = append(slices.Clip(substance), differentPeople, howOrDo, hiddenEdit)
 
 var substance = []rule{
 	differentLanguages,
@@ -35,7 +35,7 @@ var substance = []rule{
 	swappedWords,
 	swappedNeighbours,
 	differentTenses,
-	editedCopy,
+	editedPassage,
 }
 
 // Conflict returns the first firm rule's objection to answering asked with stored's answer, or "".
@@ -234,8 +234,10 @@ func (q *Question) spellsOut(initials string) bool {
 // beyondFiller stands in for the score where there is none: it lets only function words differ,
 // and no content word move.
 func beyondFiller(p *pair) string {
-	content := (*word).content
-	if a, b := p.asked.unmatched(p.askedTwin, content), p.stored.unmatched(p.storedTwin, content); a != "" || b != "" {
+	unmatched := func(q *Question, twin []int) string {
+		return q.stretch(func(i int) bool { return twin[i] < 0 && q.words[i].content() })
+	}
+	if a, b := unmatched(p.asked, p.askedTwin), unmatched(p.stored, p.storedTwin); a != "" || b != "" {
 		return differ("words differ", a, b)
 	}
 	for _, c := range []class{person, tense, manner, link} {

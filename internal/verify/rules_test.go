@@ -8,6 +8,8 @@ import (
 const passage = "The tenant shall keep the garden tidy, pay the water bill when it falls due, and let the " +
 	"landlord inspect the flat once notice has been given in writing by post or by hand. "
 
+const chinesePassage = "旧手机的屏幕摔碎了，触摸也只有部分区域还有反应，里面存着很多孩子小时候的照片，"
+
 func TestRulesRefuse(t *testing.T) {
 	for _, c := range []struct{ stored, asked, reason string }{
 		{"15% of 80", "15% of 90", "numbers differ: 80, 90"},
@@ -72,6 +74,21 @@ func TestRulesRefuse(t *testing.T) {
 		{"怎么煮鸡蛋", "怎麼煮雞蛋", "languages differ: simplified Chinese, traditional Chinese"},
 		{"egg recipes", "ricette uova", "no word in common"},
 		{passage + "Who pays for repairs?", passage + "Who pays for heating?", "a long text was edited: repairs, heating"},
+		{passage + "Can I sublet?", passage + "Must I sublet?", "a long text was edited: Can, Must"},
+		{passage + "How can he leave?", passage + "How should he leave?", "a long text was edited: can, should"},
+		{
+			"What is the usual charge for cash withdrawals from a machine abroad with my debit card, and how can I see it in the app?",
+			"What is the daily limit for cash withdrawals from a machine abroad with my debit card, and how can I raise it in the app?",
+			"words differ: usual charge, daily limit",
+		},
+		{"Is there a fee for sending money abroad with the app?", "Is there a fee for spending money abroad with the app?", "words differ: sending, spending"},
+		{"Explain the steps of meditation for a beginner with a busy job", "Explain the types of meditation for a beginner with a busy job", "words differ: steps, types"},
+		{"How do I move the photos from my old phone to a laptop?", "How do I automatically move the photos from my old phone to a laptop?", "words differ: (none), automatically"},
+		{"My visa runs out soon, so where do I apply for a new one?", "My visa runs out soon, so when do I apply for a new one?", "words differ: where, when"},
+		{"Can I bring a bicycle on the night train to the coast?", "Must I bring a bicycle on the night train to the coast?", "words differ: Can, Must"},
+		{"When do owls nest, and how long for?", "Where do owls nest, and how long for?", "they ask for different things: when, where"},
+		{"房东一直不退押金，去法院之前应该先准备哪些证据？", "房东一直不退押金，去法院之前应该先提交哪些证据？", "words differ: 准备, 提交"},
+		{"境外取现金的限额是多少，怎么可以在手机银行里调整？", "境外取现金的限额是多少，为什么可以在手机银行里调整？", "words differ: 怎么, 为什么"},
 		{strings.Repeat("go ", maxWords+1), "go", "too long to compare"},
 	} {
 		stored, asked := Read(c.stored), Read(c.asked)
@@ -115,6 +132,11 @@ func TestRulesLetRewordingsThrough(t *testing.T) {
 		{"time zone of NYC", "time zone of New York City"},
 		{"Python 怎么读取 CSV 文件", "如何用python读取csv文件"},
 		{passage + "Who pays for repairs?", passage + "who pays for the repairs, please"},
+		{passage + "How do I give notice?", passage + "How can I give notice?"},
+		{passage + "Where should we send it?", passage + "Where to send it?"},
+		{chinesePassage + "怎么备份？", chinesePassage + "应该如何备份？"},
+		{"How do I delete the photos on my old phone before I sell it?", "How can I erase the pictures on my old mobile before I sell it?"},
+		{"How do I move the photos from my old phone to a laptop?", "What's the way to move the photos from my old phone to a laptop?"},
 	} {
 		a, b := Read(c[0]), Read(c[1])
 		if got := Conflict(a, b) + Conflict(b, a); got != "" {

@@ -51,13 +51,10 @@ func (s *side) prepare() {
 			s.termOf[w] = t
 		}
 	}
-	s.synonym, s.listed = make([]bool, len(s.words)), make([]bool, len(s.words))
+	s.synonym, s.listed = s.synonymsIn(s.other.Question, s.other.twin), make([]bool, len(s.words))
 	for _, m := range s.mentions {
-		found := slices.ContainsFunc(s.other.mentions, func(n mention) bool {
-			return n.line == m.line && n.fingerprint != m.fingerprint && slices.Contains(s.other.twin[n.first:n.end], -1)
-		})
 		for w := m.first; w < m.end; w++ {
-			s.listed[w], s.synonym[w] = true, s.synonym[w] || found
+			s.listed[w] = true
 		}
 	}
 	for w := range s.words {

@@ -2,6 +2,7 @@ package verify
 
 import (
 	_ "embed"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -51,4 +52,18 @@ func mentionsIn(words []word) []mention {
 		}
 	}
 	return found
+}
+
+// synonymsIn reports, for each of q's words, whether other has a synonym of it that is not all twinned.
+func (q *Question) synonymsIn(other *Question, otherTwin []int) []bool {
+	synonym := make([]bool, len(q.words))
+	for _, m := range q.mentions {
+		found := slices.ContainsFunc(other.mentions, func(n mention) bool {
+			return n.line == m.line && n.fingerprint != m.fingerprint && slices.Contains(otherTwin[n.first:n.end], -1)
+		})
+		for w := m.first; w < m.end; w++ {
+			synonym[w] = synonym[w] || found
+		}
+	}
+	return synonym
 }

@@ -66,6 +66,10 @@ var (
 		{"How do I descale my kettle?", "What's the way to descale a kettle?"},
 		{"How can I delete my profile?", "how do i remove my profile"},
 		{"What is the tallest building in Lisbon?", "Which building is the tallest in Lisbon?"},
+		{
+			"How do I raise the daily limit for cash withdrawals from a machine abroad with my debit card, when I am away from home?",
+			"How can I raise the daily limit for cash withdrawals from a machine abroad with my debit card, when I am away from home?",
+		},
 	}
 	chineseMisses = [][2]string{{"洛阳有什么景点", "沈阳有什么景点"}, {"怎么清洗空调", "怎么安装空调"}, {"感冒了吃什么药", "孕妇感冒了吃什么药"}}
 	chineseHits   = [][2]string{{"怎么清洗空调", "请问如何清洗空调？"}, {"如何更換頭像？", "頭像要怎麼更換"}}
