@@ -11,6 +11,7 @@ const (
 	hidesReplacement = 8
 	hidesAddition    = 10
 	makesPassage     = 20 // in long runs
+	sharesSubject    = 6  // of content, which hide a replacement in any order
 )
 
 // copied returns how many words the questions share in runs of at least the given length.
@@ -22,6 +23,16 @@ func (p *pair) copied(shortest int) (words int) {
 	}
 	if p.asked.language.script == chinese {
 		return words * 2 / 3 // characters to words
+	}
+	return words
+}
+
+// sharedContent returns how many words of content the questions share, in any order.
+func (p *pair) sharedContent() (words float32) {
+	for i, twin := range p.askedTwin {
+		if twin >= 0 {
+			words += p.asked.words[i].bulk()
+		}
 	}
 	return words
 }
@@ -61,7 +72,7 @@ func (q *Question) frames(i int) bool {
 // Short runs count as copied, or a second edit would hide the first by cutting up the long ones.
 func hiddenEdit(p *pair) string {
 	copied := p.copied(2)
-	if copied < hidesReplacement {
+	if copied < hidesReplacement && p.sharedContent() < sharesSubject {
 		return ""
 	}
 	a, askedTells := p.asked.edit(p.stored, p.askedTwin, p.storedTwin)

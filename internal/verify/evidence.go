@@ -107,7 +107,7 @@ func (s *side) wording(f []float32, t, rival int) []float32 {
 	var bulk float32
 	for w := term.first; w < term.end; w++ {
 		if s.open(w) {
-			bulk += s.bulk(w)
+			bulk += s.words[w].bulk()
 		}
 	}
 	f = append(f, s.twinned(t), flag(s.twinned(t) == 1), bulk, s.resemblance(term.first), s.share(t, s.inflected),
@@ -161,13 +161,13 @@ func (s *side) order(f []float32, t int) []float32 {
 	}
 	var gap, match, usurped float32
 	for w := before + 1; w < after; w++ {
-		gap += s.bulk(w)
+		gap += s.words[w].bulk()
 	}
 	for w := from + 1; w < to; w++ {
 		if o.twin[w] < 0 {
-			match += o.bulk(w)
+			match += o.words[w].bulk()
 		} else if o.twin[w] < first || o.twin[w] > last {
-			usurped += o.bulk(w)
+			usurped += o.words[w].bulk()
 		}
 	}
 	// Terms that have changed order with this one. If one is of its kind, they have swapped roles.

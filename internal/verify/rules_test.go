@@ -81,6 +81,11 @@ func TestRulesRefuse(t *testing.T) {
 			"What is the daily limit for cash withdrawals from a machine abroad with my debit card, and how can I raise it in the app?",
 			"words differ: usual charge, daily limit",
 		},
+		{
+			"What is the daily limit for cash withdrawals from a machine abroad with my debit card?",
+			"When abroad, what daily charge is there on debit card cash withdrawal at machines?",
+			"words differ: limit, ",
+		},
 		{"Is there a fee for sending money abroad with the app?", "Is there a fee for spending money abroad with the app?", "words differ: sending, spending"},
 		{"Explain the steps of meditation for a beginner with a busy job", "Explain the types of meditation for a beginner with a busy job", "words differ: steps, types"},
 		{"How do I move the photos from my old phone to a laptop?", "How do I automatically move the photos from my old phone to a laptop?", "words differ: (none), automatically"},

@@ -34,6 +34,17 @@ func (w *word) han() bool {
 // character reports whether w is one such character alone.
 func (w *word) character() bool { return w.han() && utf8.RuneCountInString(w.text) == 1 }
 
+// bulk is how much content w holds. A Chinese character is about half a word.
+func (w *word) bulk() float32 {
+	switch {
+	case !w.content():
+		return 0
+	case w.character():
+		return 0.5
+	}
+	return 1
+}
+
 // narrow maps full-width forms and typographic apostrophes to ASCII.
 func narrow(r rune) rune {
 	switch {

@@ -58,9 +58,9 @@ func (s *side) prepare() {
 		}
 	}
 	for w := range s.words {
-		s.content += s.bulk(w)
+		s.content += s.words[w].bulk()
 		if s.open(w) {
-			s.leftOver += s.bulk(w)
+			s.leftOver += s.words[w].bulk()
 		}
 	}
 }
@@ -77,17 +77,6 @@ func (s *side) align() {
 		}
 	}
 	blas.Sscal(scorer.Width, 1/length(s.rest), s.rest, 1)
-}
-
-// bulk is how much content a word holds. A Chinese character is about half a word.
-func (s *side) bulk(w int) float32 {
-	switch word := &s.words[w]; {
-	case !word.content():
-		return 0
-	case word.character():
-		return 0.5
-	}
-	return 1
 }
 
 // open reports whether nothing in the other question accounts for the word.
