@@ -36,9 +36,7 @@ func (p *Price) Cost(b Bill) float64 {
 	return (input + output) / 1e6
 }
 
-// PricesAsOf dates the built-in prices.
-const PricesAsOf = "2026-12"
-
+// prices date from December 2026.
 var prices = map[string]*Price{
 	"gpt-5-nano":       {Input: 0.05, CachedInput: 0.005, Output: 0.40, terms: openAITerms},
 	"gpt-5-mini":       {Input: 0.25, CachedInput: 0.025, Output: 2, terms: openAITerms},

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/http"
 	"time"
+
+	"github.com/sooner-llm/sooner/internal/wait"
 )
 
 // call is the state of one Call.
@@ -52,7 +54,7 @@ func Call(ctx context.Context, p Plan) (*Response, error) {
 			break
 		}
 		if readyAt := c.standings[i].readyAt; readyAt.After(now) {
-			if !sleep(ctx, readyAt.Sub(now)) {
+			if !wait.Sleep(ctx, readyAt.Sub(now), nil) {
 				c.last = nil // all the time went on retrying
 				break
 			}
@@ -68,15 +70,6 @@ func Call(ctx context.Context, p Plan) (*Response, error) {
 		}
 	}
 	return c.fail()
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 func (c *call) newAttempt(i int, now time.Time) *attempt {

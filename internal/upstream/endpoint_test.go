@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 // switchable answers for the model "m" with the status that is stored.
@@ -47,7 +48,7 @@ func TestCircuitOpensAndRecovers(t *testing.T) {
 	}
 
 	status.Store(200)
-	eventually(t, "the circuit closes", func() bool { return s.Serves("m", 0) })
+	testenv.Eventually(t, "the circuit closes", func() bool { return s.Serves("m", 0) })
 	var burst sync.WaitGroup
 	for range 8 {
 		burst.Go(func() {
@@ -207,7 +208,7 @@ func TestFullQueue(t *testing.T) {
 		_, report := outcome(t.Context(), p)
 		queued <- report
 	}()
-	eventually(t, "a call is queued", func() bool { return s.Load() == 2 })
+	testenv.Eventually(t, "a call is queued", func() bool { return s.Load() == 2 })
 	began := time.Now()
 
 	both := plan(t, true, s, other)

@@ -143,15 +143,6 @@ func wantError(t *testing.T, err error, status int, code string) *Error {
 	return failure
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for limit := time.Now().Add(10 * time.Second); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 func header(name, value string) http.Header {
 	h := http.Header{}
 	h.Set(name, value)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sooner-llm/sooner/internal/sim"
+	"github.com/sooner-llm/sooner/internal/testenv"
 )
 
 const hedgeAfter = 20 * time.Millisecond
@@ -13,7 +14,7 @@ func TestHedgeWinsAndTheLoserIsReported(t *testing.T) {
 	for _, stream := range []bool{false, true} {
 		slow := serve(t, sim.Reply{FirstToken: never})
 		fast := serveFunc(t, func(sim.Call) sim.Reply {
-			eventually(t, "the first call arrives", func() bool { return slow.Count() == 1 })
+			testenv.Eventually(t, "the first call arrives", func() bool { return slow.Count() == 1 })
 			return sim.Reply{}
 		})
 		p := plan(t, stream, slow, fast)
@@ -35,7 +36,7 @@ func TestFirstCallOutlivesItsHedge(t *testing.T) {
 	for _, reply := range []sim.Reply{{FirstToken: never}, {Status: 503}, {Status: 400}} {
 		other := serve(t, reply)
 		first := serveFunc(t, func(sim.Call) sim.Reply {
-			eventually(t, "the hedge arrives", func() bool { return other.Count() == 1 })
+			testenv.Eventually(t, "the hedge arrives", func() bool { return other.Count() == 1 })
 			return sim.Reply{FirstToken: hedgeAfter}
 		})
 		p := plan(t, true, first, other)
