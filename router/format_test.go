@@ -67,7 +67,7 @@ var fixtureBodies = []struct{ path, body string }{
 		"messages":[{"role":"user","content":"你好"},{"role":"assistant","content":[{"type":"tool_use","id":"c","name":"f","input":{}}]},
 		{"role":"user","content":[{"type":"tool_result","tool_use_id":"c","content":"1"}]},{"role":"assistant","content":"One."},{"role":"user","content":"Think."}]}`},
 	{"/v1/embeddings", `{"model":"e","input":["你好","hello"],"dimensions":4}`},
-	{"/v1/embeddings", `{"model":"e","input":[[1,2,3]],"dimensions":4,"encoding_format":"base64"}`},
+	{"/v1/embeddings", `{"model":"e","input":"alone","dimensions":4,"encoding_format":"base64"}`},
 }
 
 func (g *rig) wantOtherAPIs(outcome string) {

@@ -22,7 +22,7 @@ import (
 // as an answer to the other takes the token vectors of both.
 const (
 	missQuestion = "What is the daily limit for cash withdrawals from a machine abroad with my debit card, and how can I raise it in the app?"
-	nearQuestion = "What is the usual charge for cash withdrawals from a machine abroad with my debit card, and who would pay it in the end?"
+	nearQuestion = "Abroad, how can I raise cash in the app, and what daily withdrawal limit does a debit card machine have?"
 )
 
 func defaultModel(b *testing.B) *semcache.Model {

@@ -164,7 +164,10 @@ func (r *Router) Client() *openai.Client {
 
 // sweep frees dead entries twice a minute, and soon after an invalidation.
 func (r *Router) sweep(ctx context.Context) {
+	var clock clockWatch
+	clock.look(time.Now(), r.log)
 	for wait.Sleep(ctx, 30*time.Second, r.sweepSoon) {
+		clock.look(time.Now(), r.log)
 		began := time.Now()
 		r.cache.sweep()
 		// However often invalidations come, sweeping gets a small share of one core.

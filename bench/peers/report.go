@@ -72,7 +72,7 @@ func (s series) less(other series) series {
 }
 
 func (e *entrant) cell() cell {
-	c := cell{Load: e.load.String(), Contender: e.contender, Cannot: e.cannot}
+	c := cell{Load: e.String(), Contender: e.contender, Cannot: e.cannot}
 	if e.cannot != "" {
 		return c
 	}
