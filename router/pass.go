@@ -11,9 +11,9 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"slices"
-	"sync"
 
 	"github.com/sooner-llm/sooner/internal/account"
+	"github.com/sooner-llm/sooner/internal/upstream"
 	"github.com/sooner-llm/sooner/internal/wire"
 	"github.com/sooner-llm/sooner/policy"
 )
@@ -29,20 +29,10 @@ func (r *Router) proxy(x *exchange, w http.ResponseWriter, req *http.Request) {
 		Rewrite:    func(*httputil.ProxyRequest) {},
 		Transport:  transportFunc(func(req *http.Request) (*http.Response, error) { return r.pass(x, req) }),
 		ErrorLog:   slog.NewLogLogger(r.log.Handler(), slog.LevelDebug),
-		BufferPool: &copyBuffers,
+		BufferPool: upstream.CopyBuffers,
 	}
 	proxy.ServeHTTP(w, req)
 }
-
-// A bufferPool spares each response the 32 KB that the proxy would make to copy it.
-type bufferPool struct{ pool sync.Pool }
-
-type copyBuffer = [32 << 10]byte
-
-var copyBuffers = bufferPool{sync.Pool{New: func() any { return new(copyBuffer) }}}
-
-func (p *bufferPool) Get() []byte    { return p.pool.Get().(*copyBuffer)[:] }
-func (p *bufferPool) Put(buf []byte) { p.pool.Put((*copyBuffer)(buf)) }
 
 type transportFunc func(*http.Request) (*http.Response, error)
 

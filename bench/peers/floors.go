@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/sooner-llm/sooner/internal/upstream"
@@ -48,7 +47,7 @@ func bare(w http.ResponseWriter, r *http.Request) {
 func proxy(target *url.URL) http.Handler {
 	p := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: upstream.NewTransport(),
-		BufferPool: &buffers{sync.Pool{New: func() any { return new([32 << 10]byte) }}},
+		BufferPool: upstream.CopyBuffers,
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Unless the body is read first, ReverseProxy cuts some responses short.
@@ -58,11 +57,6 @@ func proxy(target *url.URL) http.Handler {
 		p.ServeHTTP(w, r)
 	})
 }
-
-type buffers struct{ sync.Pool }
-
-func (b *buffers) Get() []byte    { return b.Pool.Get().(*[32 << 10]byte)[:] }
-func (b *buffers) Put(buf []byte) { b.Pool.Put((*[32 << 10]byte)(buf)) }
 
 // walkAndHash is the floor of reading a body that is already in memory.
 func walkAndHash(body []byte) error {
